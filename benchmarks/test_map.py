@@ -1,0 +1,100 @@
+"""map() and map_unordered(), and work that can use more than one core."""
+
+import collections
+import hashlib
+import os
+import sys
+import time
+from multiprocessing.pool import ThreadPool
+
+import pytest
+from work import each, identity
+
+HAS_GIL = getattr(sys, "_is_gil_enabled", lambda: True)()
+
+
+@pytest.fixture
+def mappers(pair, stack):
+    return pair() | {"ThreadPool": stack.enter_context(ThreadPool(4))}
+
+
+def map_all(pool, fn, items, **options):
+    list(pool.map(fn, items, **options))
+
+
+def submit_each(pool, fn, items):
+    for future in [pool.submit(fn, item) for item in items]:
+        future.result()
+
+
+@pytest.mark.parametrize("count", [200, 50_000])
+def test_map(race, mappers, count):
+    contenders = each(mappers, map_all, identity, range(count))
+    contenders["built-in map"] = lambda: list(map(identity, range(count)))
+    targets = {"floor": 60, "goal": 200} if count == 50_000 else {"rounds": 25}
+    race(f"list(map()), {count:,}", count, contenders, **targets)
+
+
+def test_map_beside_the_built_in(race, pair):
+    pool, items = pair()["tpool"], list(range(500_000))
+    contenders = {
+        "built-in map": lambda: list(map(identity, items)),
+        "tpool": lambda: map_all(pool, identity, items),
+    }
+    race("list(map()), 500,000", len(items), contenders, baseline="built-in map", goal=0.8)
+
+
+def test_map_over_a_generator(race, mappers):
+    contenders = each(mappers, lambda pool: map_all(pool, identity, (i for i in range(50_000))))
+    race("map over a generator", 50_000, contenders)
+
+
+def test_map_with_buffersize(race, pair):
+    pools = pair()
+    contenders = each(pools, map_all, identity, range(50_000))
+    contenders["tpool"] = lambda: map_all(pools["tpool"], identity, range(50_000), buffersize=64)
+    race("map with buffersize=64", 50_000, contenders)
+
+
+@pytest.mark.parametrize("count", [200, 50_000])
+def test_map_unordered(race, mappers, count):
+    items = range(count)
+    contenders = {
+        "standard": lambda: map_all(mappers["standard"], identity, items),
+        "tpool": lambda: list(mappers["tpool"].map_unordered(identity, items)),
+        "ThreadPool": lambda: list(mappers["ThreadPool"].imap_unordered(identity, items)),
+        "built-in map": lambda: list(map(identity, items)),
+    }
+    race(f"map_unordered, {count:,}", count, contenders)
+
+
+def test_skewed_map(race, mappers):
+    def slow_at_first(i):
+        if i < 40:
+            time.sleep(0.005)
+
+    contenders = each(mappers, map_all, slow_at_first, range(2000))
+    race("map, the first 40 of 2,000 sleep 5 ms", 2000, contenders, floor=1)
+
+
+def race_against_serial(race, mappers, title, fn, items):
+    contenders = each(mappers, map_all, fn, items)
+    contenders["tpool submit"] = lambda: submit_each(mappers["tpool"], fn, items)
+    contenders["serial"] = lambda: collections.deque(map(fn, items))
+    race(title, len(items), contenders, baseline="serial", floor=1.6, goal=1.9)
+
+
+def test_hashing(race, mappers):
+    blocks = [os.urandom(16 * 1024) for _ in range(64)] * 150
+    race_against_serial(race, mappers, "SHA-256 of 16 KiB", hashlib.sha256, blocks)
+
+
+@pytest.mark.skipif(HAS_GIL, reason="needs a free-threaded build")
+def test_python_work(race, mappers):
+    def compute(_):
+        total = 0
+        for i in range(700):
+            total += i * i
+        return total
+
+    race_against_serial(race, mappers, "about 20 µs of Python", compute, range(10_000))

@@ -1,0 +1,133 @@
+#include "park.h"
+
+#include "futex.h"
+
+enum { AWAKE, ASLEEP, NOTIFIED };
+
+/* So that a spin which never pays costs under a microsecond per wait. */
+enum { MAX_PENALTY = 64 };
+enum { POLLS_PER_CLOCK_READ = 16 };
+
+static void set_baton(tp_runtime *runtime, bool is_free)
+{
+    if (runtime->has_global_lock) {
+        atomic_store_explicit(&runtime->baton, is_free, memory_order_relaxed);
+    }
+}
+
+static bool grab_baton(tp_runtime *runtime)
+{
+    return !runtime->has_global_lock ||
+           (atomic_load_explicit(&runtime->baton, memory_order_relaxed) &&
+            atomic_exchange_explicit(&runtime->baton, false, memory_order_relaxed));
+}
+
+void tp_parker_init(tp_parker *parker, tp_runtime *runtime)
+{
+    atomic_init(&parker->word, AWAKE);
+    parker->runtime = runtime;
+}
+
+void tp_parker_reset(tp_parker *parker)
+{
+    /* An exchange, so that whoever erases a notification also sees what it was about. */
+    atomic_exchange(&parker->word, AWAKE);
+}
+
+bool tp_parker_is_notified(const tp_parker *parker)
+{
+    return atomic_load_explicit(&parker->word, memory_order_acquire) == NOTIFIED;
+}
+
+bool tp_parker_is_asleep(const tp_parker *parker)
+{
+    return atomic_load_explicit(&parker->word, memory_order_relaxed) == ASLEEP;
+}
+
+void tp_parker_notify(tp_parker *parker, tp_wakes *wakes)
+{
+    set_baton(parker->runtime, false); /* the notifier holds the global lock */
+    if (atomic_exchange(&parker->word, NOTIFIED) != ASLEEP) {
+        return;
+    }
+    if (wakes->count == sizeof wakes->words / sizeof *wakes->words) {
+        tp_wakes_flush(wakes);
+    }
+    wakes->words[wakes->count++] = &parker->word;
+}
+
+void tp_wakes_flush(tp_wakes *wakes)
+{
+    for (unsigned i = 0; i < wakes->count; i++) {
+        tp_futex_wake(wakes->words[i]);
+    }
+    wakes->count = 0;
+}
+
+void *tp_suspend(tp_runtime *runtime)
+{
+    void *token = runtime->suspend();
+    set_baton(runtime, true);
+    return token;
+}
+
+void tp_resume(tp_runtime *runtime, void *token)
+{
+    runtime->resume(token);
+    set_baton(runtime, false);
+}
+
+bool tp_spin_is_earned(tp_spinner *spinner)
+{
+    if (spinner->skips_left == 0) {
+        return true;
+    }
+    spinner->skips_left--;
+    return false;
+}
+
+/* Never yields: on a busy machine that gives away a whole time slice. */
+static bool poll_for(tp_parker *parker, tp_time budget)
+{
+    tp_time deadline = tp_now() + budget;
+    do {
+        for (int i = 0; i < POLLS_PER_CLOCK_READ; i++) {
+            if (tp_parker_is_notified(parker) && grab_baton(parker->runtime)) {
+                return true;
+            }
+            tp_cpu_relax();
+        }
+    } while (tp_now() < deadline);
+    return false;
+}
+
+bool tp_spin(tp_parker *parker, tp_spinner *spinner, tp_time budget)
+{
+    if (poll_for(parker, budget)) {
+        spinner->penalty /= 2;
+        return true;
+    }
+    spinner->skips_left = spinner->penalty;
+    if (spinner->penalty < MAX_PENALTY) {
+        spinner->penalty = spinner->penalty ? 2 * spinner->penalty : 1;
+    }
+    return false;
+}
+
+void tp_sleep(tp_parker *parker, tp_time deadline)
+{
+    unsigned expected = AWAKE;
+    if (tp_parker_is_notified(parker) ||
+        !atomic_compare_exchange_strong(&parker->word, &expected, ASLEEP)) {
+        return;
+    }
+    tp_futex_wait(&parker->word, ASLEEP, deadline);
+    expected = ASLEEP;
+    atomic_compare_exchange_strong(&parker->word, &expected, AWAKE);
+}
+
+void tp_nap(tp_time span)
+{
+    struct timespec length = tp_timespec(span);
+    nanosleep(&length, NULL);
+}

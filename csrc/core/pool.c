@@ -1,0 +1,183 @@
+/* The pool object, its lock, and what can be read from it. */
+#include <sched.h>
+#include <stdlib.h>
+
+#include "internal.h"
+
+/* The lock is held for tens of nanoseconds, and sleeping on it costs tens of microseconds. */
+enum { LOCK_ATTEMPTS = 10 };
+
+#define ADOPTING (UINT32_C(1) << 31)
+
+tp_pool *tp_pool_new(const tp_config *config, const tp_limits *limits)
+{
+    tp_pool *pool = tp_watch_forks() ? aligned_alloc(alignof(tp_pool), sizeof *pool) : NULL;
+    if (!pool) {
+        return NULL;
+    }
+    *pool = (tp_pool){
+        .config = *config,
+        .limits = *limits,
+        .generation = tp_generation,
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
+    };
+    if (!tp_queue_init(pool)) {
+        free(pool);
+        return NULL;
+    }
+    return pool;
+}
+
+void tp_pool_free(tp_pool *pool)
+{
+    if (pool->generation == tp_generation) {
+        pthread_mutex_destroy(&pool->mutex);
+        free(pool->live.store.array);
+    }
+    free(pool);
+}
+
+/* In a forked child. The parent's threads may have been anywhere, so nothing that they could reach
+ * is read or freed. The options and the run state carry over. */
+static void forget_parent(tp_pool *pool)
+{
+    pool->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    pool->live = (struct tp_live){0};
+    tp_queue_init(pool); /* if that fails, the next submission tries again */
+    tp_set_ctl(pool, tp_run_state(pool) == TP_RUNNING ? TP_RUNNING : TP_TERMINATED, 0);
+}
+
+static void adopt(tp_pool *pool)
+{
+    uint32_t seen;
+    while ((seen = atomic_load(&pool->generation)) != tp_generation) {
+        uint32_t adopting = tp_generation | ADOPTING;
+        if (seen != adopting && atomic_compare_exchange_weak(&pool->generation, &seen, adopting)) {
+            forget_parent(pool);
+            atomic_store(&pool->generation, tp_generation);
+        } else {
+            sched_yield();
+        }
+    }
+}
+
+static void adopt_if_forked(tp_pool *pool)
+{
+    if (atomic_load_explicit(&pool->generation, memory_order_acquire) != tp_generation) {
+        adopt(pool);
+    }
+}
+
+static void acquire(pthread_mutex_t *mutex)
+{
+    for (int attempt = 0; attempt < LOCK_ATTEMPTS; attempt++) {
+        if (pthread_mutex_trylock(mutex) == 0) {
+            return;
+        }
+        for (int i = 0; i < 8 << (attempt / 2); i++) {
+            tp_cpu_relax();
+        }
+    }
+    pthread_mutex_lock(mutex);
+}
+
+void tp_lock(tp_pool *pool)
+{
+    adopt_if_forked(pool);
+    acquire(&pool->mutex);
+    if (pool->live.batches) {
+        tp_queue_recount(pool, tp_queue_head(pool));
+    }
+}
+
+void tp_unlock(tp_pool *pool)
+{
+    pthread_mutex_unlock(&pool->mutex);
+}
+
+void tp_commit(tp_pool *pool, tp_followup *followup)
+{
+    tp_rebalance(pool, followup);
+    tp_unlock(pool);
+}
+
+void tp_commit_now(tp_pool *pool, tp_followup *followup)
+{
+    tp_commit(pool, followup);
+    tp_pool_follow_up(pool, followup);
+}
+
+void tp_pool_resize(tp_pool *pool, const tp_limits *limits, tp_followup *followup)
+{
+    tp_lock(pool);
+    pool->limits = *limits;
+    pool->live.cannot_start = false;
+    tp_set_ctl(pool, tp_run_state(pool), tp_worker_count(pool));
+    tp_wake_idle(pool, SIZE_MAX, followup); /* each decides anew whether and when to retire */
+    tp_commit(pool, followup);
+}
+
+tp_state tp_pool_state(tp_pool *pool)
+{
+    adopt_if_forked(pool);
+    return tp_run_state(pool);
+}
+
+bool tp_pool_is_broken(tp_pool *pool)
+{
+    tp_lock(pool);
+    bool broken = pool->broken;
+    tp_unlock(pool);
+    return broken;
+}
+
+size_t tp_pool_queued(tp_pool *pool)
+{
+    tp_lock(pool);
+    size_t queued = tp_queue_length(pool);
+    tp_unlock(pool);
+    return queued;
+}
+
+static void add_tallies(const tp_pool *pool, tp_stats *stats)
+{
+    TP_EACH (link, &pool->live.workers) {
+        for (int outcome = 0; outcome < TP_OUTCOMES; outcome++) {
+            stats->outcomes[outcome] += tp_worker_of(link)->tally[outcome];
+        }
+    }
+}
+
+void tp_pool_stats(tp_pool *pool, tp_stats *stats)
+{
+    tp_lock(pool);
+    const struct tp_live *live = &pool->live;
+    *stats = (tp_stats){
+        .state = tp_run_state(pool),
+        .workers = tp_worker_count(pool),
+        .idle_workers = live->in_state[TP_IDLE] + live->in_state[TP_WOKEN],
+        .largest_workers = live->largest,
+        .queued = tp_queue_length(pool),
+        .running = live->running,
+        .blocked_submitters = live->blocked_count,
+        .submitted = live->submitted,
+        .rejected = live->rejected,
+        .outcomes = {live->outcomes[0], live->outcomes[1], live->outcomes[2]},
+        .queue_wait = live->queue_wait,
+        .run_time = live->run_time,
+    };
+    add_tallies(pool, stats);
+    tp_unlock(pool);
+}
+
+void tp_pool_visit_running(tp_pool *pool, tp_visitor *visit, void *closure)
+{
+    tp_lock(pool);
+    TP_EACH (link, &pool->live.workers) {
+        const tp_worker *worker = tp_worker_of(link);
+        if (worker->job.task) {
+            visit(closure, worker->host_data, worker->job.task, worker->started);
+        }
+    }
+    tp_unlock(pool);
+}

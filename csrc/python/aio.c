@@ -1,0 +1,243 @@
+/* Each event loop has a bridge: a collecting waiter that notes the asyncio future of each task. It
+ * is armed only while no delivery is scheduled, so a batch of results costs the loop one wake-up.
+ */
+#include "aio.h"
+
+#include "errors.h"
+#include "seconds.h"
+#include "submit.h"
+
+static void call_method_with(PyObject *self, PyObject *name, PyMethodDef *function, void *bound)
+{
+    PyObject *callable = PyCFunction_New(function, bound);
+    if (callable) {
+        tell_method(self, name, callable);
+        Py_DECREF(callable);
+    }
+}
+
+/* ---- Cancellation ---- */
+
+static PyObject *abandon(PyObject *future, PyObject *Py_UNUSED(awaitable))
+{
+    const char *method = PyObject_HasAttrString(future, "interrupt") ? "interrupt" : "cancel";
+    return PyObject_CallMethod(future, method, NULL);
+}
+
+static PyMethodDef abandon_def = {"abandon", abandon, METH_O, NULL};
+
+/* Takes our callback off, so that the loop need not run it. Returns 0 if it is too late for that:
+ * the asyncio future is done, so it has been cancelled. */
+static int is_still_awaited(ModuleState *state, PyObject *future, PyObject *awaitable)
+{
+    PyObject *callback = PyCFunction_New(&abandon_def, future); /* equal to the one added */
+    PyObject *removed =
+        callback ? PyObject_CallMethodOneArg(awaitable, state->str.remove_done_callback, callback)
+                 : NULL;
+    int result = removed ? PyObject_IsTrue(removed) : -1;
+    Py_XDECREF(callback);
+    Py_XDECREF(removed);
+    return result;
+}
+
+/* ---- Delivery, on the loop ---- */
+
+static void deliver_one(ModuleState *state, PyObject *future, PyObject *awaitable)
+{
+    if (is_still_awaited(state, future, awaitable) <= 0) {
+        return;
+    }
+    Ending ending = future_is_plain(state, future) ? future_ending((Future *)future) : (Ending){0};
+    if (ending.phase == FINISHED && !ending.failed) {
+        tell_method(awaitable, state->str.set_result, ending.value);
+    } else {
+        Py_XDECREF(PyObject_CallFunctionObjArgs(state->py.copy_outcome, future, awaitable, NULL));
+    }
+    Py_XDECREF(ending.value);
+}
+
+/* Goes on after an exception, since only running dry arms the bridge again. */
+static PyObject *deliver(PyObject *op, PyObject *Py_UNUSED(ignored))
+{
+    Waiter *bridge = (Waiter *)op;
+    PyObject *future, *awaitable, *first_error = NULL;
+    for (int found; (found = waiter_poll(bridge, &future, &awaitable));) {
+        if (found > 0) {
+            deliver_one(bridge->state, future, awaitable);
+            Py_DECREF(future);
+            Py_DECREF(awaitable);
+        }
+        restore_error(first_error);
+        first_error = PyErr_GetRaisedException();
+    }
+    restore_error(first_error);
+    return unless_error(Py_NewRef(Py_None));
+}
+
+/* A short task is over sooner than the loop could go to sleep and be woken. */
+static PyObject *await_and_deliver(PyObject *op, PyObject *ignored)
+{
+    Waiter *bridge = (Waiter *)op;
+    if (waiter_outstanding(bridge) == 1 && !tp_parker_is_notified(&bridge->parker)) {
+        tp_wait_briefly(&bridge->parker);
+    }
+    return deliver(op, ignored);
+}
+
+static PyMethodDef deliver_def = {"deliver", deliver, METH_NOARGS, NULL};
+static PyMethodDef await_and_deliver_def = {"deliver", await_and_deliver, METH_NOARGS, NULL};
+
+/* On any thread. A loop that has been closed raises RuntimeError, and wants no results. */
+static void ring(Waiter *bridge)
+{
+    PyObject *earlier = PyErr_GetRaisedException();
+    call_method_with(bridge->loop, bridge->state->str.call_soon_threadsafe, &deliver_def, bridge);
+    if (PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_RuntimeError)) {
+        PyErr_Clear();
+    }
+    restore_error(earlier);
+}
+
+/* ---- Finding the bridge ---- */
+
+static PyObject *running_loop(ModuleState *state)
+{
+    if (!state->get_running_loop) {
+        PyObject *asyncio = PyImport_ImportModule("asyncio");
+        PyObject *function = asyncio ? PyObject_GetAttrString(asyncio, "get_running_loop") : NULL;
+        Py_XDECREF(asyncio);
+        if (!function) {
+            return NULL;
+        }
+        set_once(&state->get_running_loop, function);
+        Py_DECREF(function);
+    }
+    return PyObject_CallNoArgs(state->get_running_loop);
+}
+
+static Waiter *bridge_new(ModuleState *state, PyObject *loop, PyObject *thread_dict)
+{
+    Waiter *bridge = waiter_new_collector(state);
+    if (!bridge) {
+        return NULL;
+    }
+    bridge->loop = Py_NewRef(loop);
+    bridge->bell = ring;
+    bridge->armed = true;
+    PyObject *reference = PyWeakref_NewRef((PyObject *)bridge, NULL);
+    if (!reference || PyDict_SetItem(thread_dict, (PyObject *)state->waiter_type, reference) < 0) {
+        Py_CLEAR(bridge);
+    }
+    Py_XDECREF(reference);
+    return bridge;
+}
+
+/* A thread remembers its latest bridge weakly: tasks under way keep it alive, and it its loop. */
+static Waiter *bridge_to(ModuleState *state, PyObject *loop)
+{
+    PyObject *thread_dict = PyThreadState_GetDict();
+    if (!thread_dict) {
+        return (Waiter *)PyErr_NoMemory();
+    }
+    PyObject *reference = PyDict_GetItemWithError(thread_dict, (PyObject *)state->waiter_type);
+    PyObject *latest = NULL;
+    if (reference && PyWeakref_GetRef(reference, &latest) < 0) {
+        return NULL;
+    }
+    Waiter *bridge = (Waiter *)latest;
+    if (bridge && bridge->loop == loop && bridge->generation == tp_generation) {
+        return bridge;
+    }
+    Py_XDECREF(latest);
+    return bridge_new(state, loop, thread_dict);
+}
+
+/* ---- Submitting ---- */
+
+static PyObject *expire(PyObject *op, PyObject *Py_UNUSED(ignored))
+{
+    Future *future = (Future *)op;
+    tp_receipt receipt = {0};
+    if (tp_pool_expire(future->engine->pool, &future->task, &receipt)) {
+        raise_rejected(future->engine->state, TP_TIMEOUT, &receipt);
+        future_end(future, ending_of(NULL));
+        future_retire(future);
+    }
+    return unless_error(Py_NewRef(Py_None));
+}
+
+static PyMethodDef expire_def = {"expire", expire, METH_NOARGS, NULL};
+
+static void limit_wait_for_room(ModuleState *state, PyObject *loop, PyObject *object)
+{
+    const Future *future = (Future *)object;
+    if (future_is_plain(state, object) && future->was_deferred &&
+        future->engine->block_timeout != TP_FOREVER) {
+        Py_XDECREF(PyObject_CallMethod(loop, "call_later", "dN",
+                                       as_seconds(future->engine->block_timeout),
+                                       PyCFunction_New(&expire_def, object)));
+    }
+}
+
+/* For a lone task the loop comes to look, which is cheaper than being woken. */
+static void expect_soon(Waiter *bridge)
+{
+    ObjectLock lock;
+    lock_object(&lock, bridge);
+    bool was_armed = bridge->armed;
+    bridge->armed = false;
+    unlock_object(&lock);
+    if (was_armed) {
+        tp_parker_reset(&bridge->parker);
+        call_method_with(bridge->loop, bridge->state->str.call_soon, &await_and_deliver_def,
+                         bridge);
+        if (PyErr_Occurred()) {
+            ring(bridge);
+        }
+    }
+}
+
+static void link_up(Waiter *bridge, PyObject *future, PyObject *awaitable)
+{
+    ModuleState *state = bridge->state;
+    call_method_with(awaitable, state->str.add_done_callback, &abandon_def, future);
+    if (!PyErr_Occurred() && waiter_outstanding(bridge) == 0) {
+        expect_soon(bridge);
+    }
+    if (!PyErr_Occurred() && waiter_collect(bridge, future, awaitable) == 0) {
+        limit_wait_for_room(state, bridge->loop, future);
+    }
+    if (PyErr_Occurred()) { /* nobody will get the result */
+        tell_method(future, state->str.cancel, NULL);
+    }
+}
+
+static PyObject *run_on(PyObject *loop, const Route *route, const CallView *view)
+{
+    ModuleState *state = route->executor->engine->state;
+    Waiter *bridge = bridge_to(state, loop);
+    PyObject *awaitable = bridge ? PyObject_CallMethodNoArgs(loop, state->str.create_future) : NULL;
+    PyObject *future = awaitable ? route_submit(route, view) : NULL;
+    if (future) {
+        link_up(bridge, future, awaitable);
+    }
+    Py_XDECREF(future);
+    Py_XDECREF(bridge);
+    return unless_error(awaitable);
+}
+
+PyObject *submitter_run(PyObject *op, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames)
+{
+    CallView view;
+    Route route;
+    if (call_view_parse(&view, "run", 0, args, nargs, kwnames) < 0 ||
+        route_open(&route, (Submitter *)op) < 0) {
+        return NULL;
+    }
+    route.terms.defer = route.terms.with_context = true;
+    PyObject *loop = running_loop(route.executor->engine->state);
+    PyObject *awaitable = loop ? run_on(loop, &route, &view) : NULL;
+    Py_XDECREF(loop);
+    Py_XDECREF(route.override);
+    return awaitable;
+}

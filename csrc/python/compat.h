@@ -1,0 +1,105 @@
+/* Python.h, and every difference between the supported builds of CPython. */
+#ifndef TPOOL_COMPAT_H
+#define TPOOL_COMPAT_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <structmember.h>
+
+/* An object's lock: its critical section without the GIL, and the GIL itself otherwise. Either is
+ * lost by blocking or running Python code, so a holder does neither: it allocates no object that
+ * the collector knows, and drops no last reference. */
+#ifdef Py_GIL_DISABLED
+enum { HAS_GIL = false };
+typedef PyCriticalSection ObjectLock;
+
+static inline void lock_object(ObjectLock *lock, void *object)
+{
+    PyCriticalSection_Begin(lock, object);
+}
+
+static inline void unlock_object(ObjectLock *lock)
+{
+    PyCriticalSection_End(lock);
+}
+#else
+enum { HAS_GIL = true };
+typedef char ObjectLock;
+
+static inline void lock_object(const ObjectLock *Py_UNUSED(lock), void *Py_UNUSED(object))
+{
+}
+
+static inline void unlock_object(const ObjectLock *Py_UNUSED(lock))
+{
+}
+#endif
+
+/* An atomic exchange, which under the GIL needs no locked instruction. */
+static inline uint8_t exchange_byte(_Atomic uint8_t *byte, uint8_t value)
+{
+    if (!HAS_GIL) {
+        return atomic_exchange(byte, value);
+    }
+    uint8_t old = atomic_load_explicit(byte, memory_order_relaxed);
+    atomic_store_explicit(byte, value, memory_order_relaxed);
+    return old;
+}
+
+#if PY_VERSION_HEX < 0x030C0000
+static inline PyObject *PyErr_GetRaisedException(void)
+{
+    PyObject *type, *error, *traceback;
+    PyErr_Fetch(&type, &error, &traceback);
+    if (!type) {
+        return NULL;
+    }
+    PyErr_NormalizeException(&type, &error, &traceback);
+    if (traceback) {
+        PyException_SetTraceback(error, traceback);
+    }
+    Py_DECREF(type);
+    Py_XDECREF(traceback);
+    return error;
+}
+
+static inline void PyErr_SetRaisedException(PyObject *error)
+{
+    PyErr_Restore(Py_NewRef(Py_TYPE(error)), error, PyException_GetTraceback(error));
+}
+#endif
+
+#if PY_VERSION_HEX < 0x030D0000
+#define Py_IsFinalizing _Py_IsFinalizing
+
+static inline int PyWeakref_GetRef(PyObject *reference, PyObject **referent)
+{
+    PyObject *found = PyWeakref_GetObject(reference);
+    *referent = found && found != Py_None ? Py_NewRef(found) : NULL;
+    return found ? found != Py_None : -1;
+}
+
+static inline int PyDict_Pop(PyObject *dict, PyObject *key, PyObject **value)
+{
+    *value = Py_XNewRef(PyDict_GetItemWithError(dict, key));
+    if (*value && PyDict_DelItem(dict, key) < 0) {
+        Py_CLEAR(*value);
+    }
+    return *value ? 1 : -(PyErr_Occurred() != NULL);
+}
+#endif
+
+#if PY_VERSION_HEX >= 0x030D0000
+#define CONCURRENCY_SLOTS \
+    {Py_mod_multiple_interpreters, Py_MOD_PER_INTERPRETER_GIL_SUPPORTED}, \
+        {Py_mod_gil, Py_MOD_GIL_NOT_USED},
+#elif PY_VERSION_HEX >= 0x030C0000
+#define CONCURRENCY_SLOTS {Py_mod_multiple_interpreters, Py_MOD_PER_INTERPRETER_GIL_SUPPORTED},
+#else
+#define CONCURRENCY_SLOTS
+#endif
+
+#endif

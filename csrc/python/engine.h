@@ -1,0 +1,44 @@
+/* The Python object that owns a core pool. Workers and futures refer to it and not to the Executor,
+ * so the Executor can be dropped while they go on. */
+#ifndef TPOOL_ENGINE_H
+#define TPOOL_ENGINE_H
+
+#include "module.h"
+
+typedef struct {
+    PyObject_HEAD
+    /* Constant. */
+    tp_pool *pool;
+    ModuleState *state;
+    PyObject *module;                         /* keeps `state` alive */
+    PyObject *before_execute, *after_execute; /* NULL unless overridden */
+    tp_queue_kind queue;
+    tp_time block_timeout;
+    int timings, daemon, propagate_context, log_unread_errors, stop_on_error;
+
+    /* Its lock. */
+    PyObject *crew;   /* tpool._crew.Crew, until the pool has terminated */
+    PyObject *sizing; /* tpool._settings.Sizing, which the core's limits were made from */
+    size_t max_workers;
+
+    PyObject *weak_references;
+    atomic_bool is_orphan; /* the Executor has gone */
+} Engine;
+
+static inline bool engine_has_hooks(const Engine *engine)
+{
+    return engine->before_execute || engine->after_execute;
+}
+
+/* A new reference, or NULL without an exception once the pool has terminated. */
+PyObject *engine_crew(Engine *engine);
+size_t engine_max_workers(Engine *engine);
+
+/* stats.c */
+PyObject *engine_stats(PyObject *op, PyObject *ignored);
+PyObject *engine_running(PyObject *op, PyObject *ignored);
+
+/* host.c */
+extern const tp_host python_host;
+
+#endif

@@ -1,0 +1,336 @@
+/* The iterator over a map's results. They come from a batch, from futures in the order of the
+ * input, or from futures in the order in which they finish. */
+#include "map.h"
+
+#include "batch.h"
+#include "errors.h"
+#include "feed.h"
+#include "seconds.h"
+#include "turn.h"
+
+enum { MIN_WINDOW = 64, WINDOW_PER_WORKER = 4, WINDOW_WITHOUT_MAXIMUM = 4096 };
+
+typedef struct {
+    PyObject_HEAD
+    Turn turn; /* guards the rest */
+    bool has_started, return_exceptions;
+    ModuleState *state;
+    tp_time deadline;
+
+    Batch *batch;
+    size_t position;
+
+    Feed feed;
+    size_t window; /* how many futures to keep under way */
+    Fifo in_order;
+    Waiter *unordered;
+} Map;
+
+/* ---- Futures of any kind ---- */
+
+static void cancel_any(ModuleState *state, PyObject *future)
+{
+    if (future_is_plain(state, future)) {
+        future_cancel((Future *)future);
+    } else {
+        tell_method(future, state->str.cancel, NULL);
+    }
+}
+
+static PyObject *result_of_any(ModuleState *state, PyObject *future, tp_time deadline)
+{
+    if (future_is_plain(state, future)) {
+        return future_result((Future *)future, deadline);
+    }
+    if (deadline == TP_FOREVER) {
+        return PyObject_CallMethodNoArgs(future, state->str.result);
+    }
+    return PyObject_CallMethod(future, "result", "d", as_seconds(deadline - tp_now()));
+}
+
+/* ---- Producing results ---- */
+
+static size_t under_way(const Map *self)
+{
+    return self->unordered ? (size_t)waiter_outstanding(self->unordered) : self->in_order.count;
+}
+
+static int keep(Map *self, PyObject *future)
+{
+    int result = self->unordered ? waiter_collect(self->unordered, future, Py_None)
+                                 : fifo_reserve(&self->in_order, self->in_order.count + 1);
+    if (result == 0 && !self->unordered) {
+        fifo_push(&self->in_order, future);
+    } else {
+        Py_DECREF(future);
+    }
+    return result;
+}
+
+static int top_up(Map *self, size_t window)
+{
+    while (feed_is_open(&self->feed) && under_way(self) < window) {
+        PyObject *future = feed_submit(&self->feed);
+        if (future ? keep(self, future) < 0 : PyErr_Occurred() != NULL) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+/* As in the standard library, the next task is submitted before the wait for this one. */
+static PyObject *next_in_order(Map *self)
+{
+    if (top_up(self, self->window + 1) < 0 || self->in_order.count == 0) {
+        return NULL;
+    }
+    PyObject *result = result_of_any(self->state, *fifo_at(&self->in_order, 0), self->deadline);
+    if (result) {
+        Py_DECREF(fifo_pop(&self->in_order));
+    }
+    return result;
+}
+
+static PyObject *next_unordered(Map *self)
+{
+    if (top_up(self, self->window) < 0 || under_way(self) == 0) {
+        return NULL;
+    }
+    PyObject *future;
+    tp_status status = waiter_next(self->unordered, self->deadline, &future);
+    if (status != TP_OK) {
+        return raise_status(self->state, status);
+    }
+    PyObject *result = result_of_any(self->state, future, TP_FOREVER);
+    Py_DECREF(future);
+    return !result && self->return_exceptions ? PyErr_GetRaisedException() : result;
+}
+
+static PyObject *next_result(Map *self)
+{
+    if (!self->batch) {
+        return self->unordered ? next_unordered(self) : next_in_order(self);
+    }
+    if (self->position == self->batch->core.size) {
+        return NULL;
+    }
+    PyObject *result = batch_read(self->batch, self->position, self->deadline);
+    self->position += result != NULL;
+    return result;
+}
+
+static int map_clear(PyObject *op)
+{
+    Map *self = (Map *)op;
+    feed_close(&self->feed);
+    fifo_clear(&self->in_order);
+    Py_CLEAR(self->batch);
+    Py_CLEAR(self->unordered);
+    return 0;
+}
+
+/* Like a generator's `finally`, which runs only if that has started. */
+static void end(Map *self)
+{
+    if (self->batch) {
+        batch_leave(self->batch, self->position, self->has_started);
+    }
+    if (self->unordered) {
+        waiter_close(self->unordered, self->has_started ? cancel_any : NULL);
+    }
+    for (size_t i = self->has_started ? self->in_order.count : 0; i > 0; i--) {
+        cancel_any(self->state, *fifo_at(&self->in_order, i - 1));
+    }
+    map_clear((PyObject *)self);
+}
+
+/* Left alone, it would end the caller's loop as if all were well. */
+static void replace_stop_iteration(void)
+{
+    PyObject *cause = PyErr_GetRaisedException();
+    PyErr_SetString(PyExc_RuntimeError, "generator raised StopIteration");
+    PyObject *error = PyErr_GetRaisedException();
+    PyException_SetContext(error, Py_NewRef(cause));
+    PyException_SetCause(error, cause);
+    PyErr_SetRaisedException(error);
+}
+
+static PyObject *map_next(PyObject *op)
+{
+    Map *self = (Map *)op;
+    if (turn_take(&self->turn) < 0) {
+        return NULL;
+    }
+    self->has_started = true;
+    PyObject *result = next_result(self);
+    if (!result) {
+        if (PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_StopIteration)) {
+            replace_stop_iteration();
+        }
+        end(self);
+    }
+    turn_end(&self->turn);
+    return result;
+}
+
+/* ---- Starting ---- */
+
+typedef struct {
+    PyObject *fn, *timeout, *chunksize, *buffersize;
+    int return_exceptions;
+} Arguments;
+
+static int parse_window(PyObject *buffersize, size_t *window)
+{
+    if (!PyLong_Check(buffersize)) {
+        PyErr_SetString(PyExc_TypeError, "buffersize must be an integer or None");
+        return -1;
+    }
+    Py_ssize_t size = PyNumber_AsSsize_t(buffersize, NULL);
+    if (size < 1) {
+        PyErr_SetString(PyExc_ValueError, "buffersize must be None or > 0");
+        return -1;
+    }
+    *window = (size_t)size;
+    return 0;
+}
+
+static size_t default_window(Engine *engine)
+{
+    size_t workers = engine_max_workers(engine);
+    return workers == TP_MAX_WORKERS ? WINDOW_WITHOUT_MAXIMUM
+                                     : Py_MAX(MIN_WINDOW, WINDOW_PER_WORKER * workers);
+}
+
+static int start(Map *self, Submitter *submitter, const Arguments *given, PyObject *iterables)
+{
+    Route route;
+    bool is_buffered = given->buffersize && given->buffersize != Py_None;
+    if ((is_buffered && parse_window(given->buffersize, &self->window) < 0) ||
+        parse_deadline(self->state, given->timeout, &self->deadline) < 0 ||
+        route_open(&route, submitter) < 0) {
+        return -1;
+    }
+    if (!is_buffered && !self->unordered && route_is_direct(&route)) {
+        self->batch = batch_submit(route.executor->engine, given->fn, iterables);
+        if (self->batch || PyErr_Occurred()) {
+            return self->batch ? 0 : -1;
+        }
+    }
+    terms_give_up_at(&route.terms, self->deadline);
+    return feed_open(&self->feed, &route, given->fn, iterables) < 0 ? -1
+                                                                    : top_up(self, self->window);
+}
+
+static PyObject *map_new(Submitter *submitter, PyObject *args, const Arguments *given,
+                         bool is_ordered)
+{
+    Engine *engine = submitter_engine(submitter);
+    PyTypeObject *type = engine ? engine->state->map_type : NULL;
+    Map *self = type ? (Map *)type->tp_alloc(type, 0) : NULL;
+    if (!self) {
+        return NULL;
+    }
+    self->state = engine->state;
+    self->return_exceptions = given->return_exceptions;
+    self->window = is_ordered ? PY_SSIZE_T_MAX : default_window(engine);
+    PyObject *iterables = PyTuple_GetSlice(args, 1, PY_SSIZE_T_MAX);
+    if (!iterables || (!is_ordered && !(self->unordered = waiter_new_collector(self->state))) ||
+        start(self, submitter, given, iterables) < 0) {
+        Py_CLEAR(self);
+    }
+    Py_XDECREF(iterables);
+    return (PyObject *)self;
+}
+
+PyObject *submitter_map(PyObject *op, PyObject *args, PyObject *kwargs)
+{
+    static char *names[] = {"fn", "timeout", "chunksize", "buffersize", NULL};
+    Arguments given = {0};
+    PyObject *first = PyTuple_GetSlice(args, 0, 1);
+    bool parsed =
+        first && PyArg_ParseTupleAndKeywords(first, kwargs, "O|$OOO:map", names, &given.fn,
+                                             &given.timeout, &given.chunksize, &given.buffersize);
+    Py_XDECREF(first);
+    return parsed ? map_new((Submitter *)op, args, &given, true) : NULL;
+}
+
+PyObject *submitter_map_unordered(PyObject *op, PyObject *args, PyObject *kwargs)
+{
+    static char *names[] = {"fn", "timeout", "buffersize", "return_exceptions", NULL};
+    Arguments given = {0};
+    PyObject *first = PyTuple_GetSlice(args, 0, 1);
+    bool parsed = first && PyArg_ParseTupleAndKeywords(first, kwargs, "O|$OOp:map_unordered", names,
+                                                       &given.fn, &given.timeout, &given.buffersize,
+                                                       &given.return_exceptions);
+    Py_XDECREF(first);
+    return parsed ? map_new((Submitter *)op, args, &given, false) : NULL;
+}
+
+/* ---- The type ---- */
+
+static PyObject *map_close(PyObject *op, PyObject *Py_UNUSED(ignored))
+{
+    Map *self = (Map *)op;
+    if (turn_take(&self->turn) < 0) {
+        return NULL;
+    }
+    end(self);
+    turn_end(&self->turn);
+    return unless_error(Py_NewRef(Py_None));
+}
+
+static PyObject *map_length_hint(PyObject *op, PyObject *Py_UNUSED(ignored))
+{
+    Map *self = (Map *)op;
+    if (turn_take(&self->turn) < 0) {
+        return NULL;
+    }
+    Py_ssize_t unread = feed_length_hint(&self->feed);
+    size_t submitted = self->batch ? self->batch->core.size - self->position : under_way(self);
+    turn_end(&self->turn);
+    if (unread < 0) {
+        return unread == -1 ? Py_NewRef(Py_NotImplemented) : NULL;
+    }
+    return PyLong_FromSize_t((size_t)unread + submitted);
+}
+
+static void map_finalize(PyObject *op)
+{
+    PyObject *earlier = PyErr_GetRaisedException();
+    end((Map *)op);
+    end_finalizer(earlier);
+}
+
+static int map_traverse(PyObject *op, visitproc visit, void *arg)
+{
+    Map *self = (Map *)op;
+    Py_VISIT(Py_TYPE(self));
+    Py_VISIT(self->batch);
+    Py_VISIT(self->unordered);
+    int result = feed_traverse(&self->feed, visit, arg);
+    return result ? result : fifo_traverse(&self->in_order, visit, arg);
+}
+
+static PyMethodDef map_methods[] = {
+    {"close", map_close, METH_NOARGS,
+     "close($self, /)\n--\n\nStop. If a result has been asked for, cancel the calls that are "
+     "left."},
+    {"__length_hint__", map_length_hint, METH_NOARGS,
+     "__length_hint__($self, /)\n--\n\nHow many results are left, where that is known."},
+    {0},
+};
+
+static PyType_Slot map_slots[] = {
+    {Py_tp_iter, PyObject_SelfIter},    {Py_tp_iternext, map_next},
+    {Py_tp_methods, map_methods},       {Py_tp_finalize, map_finalize},
+    {Py_tp_traverse, map_traverse},     {Py_tp_clear, map_clear},
+    {Py_tp_dealloc, finalize_and_free}, {0},
+};
+
+PyType_Spec map_spec = {
+    .name = "tpool._core.MapIterator",
+    .basicsize = sizeof(Map),
+    .flags = PRIVATE_TYPE_FLAGS,
+    .slots = map_slots,
+};

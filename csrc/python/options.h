@@ -1,0 +1,13 @@
+#ifndef TPOOL_OPTIONS_H
+#define TPOOL_OPTIONS_H
+
+#include "submit.h"
+
+/* Raises, naming `what`, unless the pool has that kind of queue. */
+int require_queue(const Engine *engine, tp_queue_kind queue, const char *what);
+
+PyObject *submitter_options(PyObject *op, PyObject *const *args, Py_ssize_t nargs,
+                            PyObject *kwnames);
+PyObject *submitter_within(PyObject *op, PyObject *timeout);
+
+#endif

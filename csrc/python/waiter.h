@@ -1,0 +1,54 @@
+/* What a thread or an event loop waits on: any number of futures tell it when they are done. It
+ * also has the methods of the standard library's waiters, so foreign futures can tell it too. */
+#ifndef TPOOL_WAITER_H
+#define TPOOL_WAITER_H
+
+#include "fifo.h"
+#include "module.h"
+
+typedef struct Waiter {
+    PyObject_HEAD
+    tp_parker parker;
+    PyObject *weak_references;
+
+    /* Its owner's. */
+    ModuleState *state;
+    uint32_t generation;
+    PyObject *watched; /* a list of futures; in a collector, a dict from each to the owner's note */
+    bool stops_on_failure;
+    PyObject *loop;
+    void (*bell)(struct Waiter *); /* called, without the lock, for the first future while armed */
+
+    /* Its lock. */
+    Py_ssize_t remaining; /* the parker is notified once this is not positive */
+    bool saw_failure, armed;
+    Fifo finished; /* has room for all of `watched` */
+} Waiter;
+
+Waiter *waiter_new(ModuleState *state);
+/* One that queues its futures in order of completion. */
+Waiter *waiter_new_collector(ModuleState *state);
+
+void waiter_notify(Waiter *waiter, PyObject *future, bool failed, tp_wakes *wakes);
+
+/* For any kind of future. Returns 1 if the waiter will be told, 0 if it is done already, or -1. */
+int waiter_watch(Waiter *waiter, PyObject *future);
+void waiter_unwatch(Waiter *waiter, PyObject *future);
+/* Blocks once, as tp_wait. */
+tp_status waiter_block(Waiter *waiter, tp_time deadline);
+
+/* The rest is for collectors. */
+int waiter_collect(Waiter *waiter, PyObject *future, PyObject *note);
+/* Hands over the next finished future and its note. Returns 1, or 0 if there is none yet, or -1. */
+int waiter_poll(Waiter *waiter, PyObject **future, PyObject **note);
+/* Waits for the next finished future. With TP_OK the caller owns it. */
+tp_status waiter_next(Waiter *waiter, tp_time deadline, PyObject **future);
+/* Unwatches the futures that are left, and then passes each to `also` if that is not NULL. */
+void waiter_close(Waiter *waiter, void (*also)(ModuleState *, PyObject *));
+
+static inline Py_ssize_t waiter_outstanding(const Waiter *waiter)
+{
+    return PyDict_GET_SIZE(waiter->watched);
+}
+
+#endif

@@ -1,0 +1,136 @@
+"""A pool's threads, and the users' code that runs as each starts and ends.
+
+Only the extension calls most of this. Workers keep a crew alive, so it refers to its executor
+weakly. It takes no lock, because a signal handler may re-enter any of it.
+"""
+
+import contextvars
+import itertools
+import threading
+import weakref
+from collections.abc import Callable, Iterable
+from types import MethodType
+from typing import Any
+
+from . import _core
+from ._errors import is_from_signal
+from ._green import require_real_threads
+from ._report import LOGGER, STANDARD_LOGGER, log_error
+
+
+class Crew:
+    def __init__(
+        self,
+        executor: Any,
+        name: str,
+        daemon: bool,
+        factory: Callable[..., threading.Thread] | None,
+        initializer: Callable[..., object] | None,
+        initargs: Iterable[Any],
+        finalizer: Callable[[], object] | None,
+        on_terminated: Callable[[Any], object] | None,
+    ) -> None:
+        self.name = name
+        self.daemon = daemon
+        self.initializer = initializer
+        self.initargs = initargs
+        # As in the standard pool, threads that end at shutdown stay in it.
+        self.threads: set[threading.Thread] = set()
+        self._retired: set[threading.Thread] = set()  # and perhaps still alive
+        self._executor = weakref.ref(executor)
+        self._factory = factory
+        self._finalizer = finalizer
+        self._on_terminated = on_terminated
+        self._numbers = itertools.count()
+        self._has_warned = False
+
+    def start(self, ticket: _core.Ticket) -> Exception | None:
+        """Start a worker. Return what prevented that; raise only what a signal handler did."""
+        try:
+            # In an empty context, so the worker inherits nothing from whoever made it necessary.
+            contextvars.Context().run(self._start_thread, ticket)
+        except Exception as error:
+            if is_from_signal(error):
+                raise
+            return error
+        self._has_warned = False
+        return None
+
+    def _start_thread(self, ticket: _core.Ticket) -> None:
+        require_real_threads()
+        thread = self._make_thread(ticket, f"{self.name}_{next(self._numbers)}")
+        ticket.arm(thread)
+        thread.start()
+        self.threads.add(thread)
+        if thread in self._retired or not thread.is_alive():
+            self.threads.discard(thread)
+
+    def _make_thread(self, ticket: _core.Ticket, name: str) -> threading.Thread:
+        if self._factory is None:
+            return threading.Thread(target=ticket, name=name, daemon=self.daemon)
+        thread = self._factory(target=ticket, name=name)
+        if not isinstance(thread, threading.Thread):
+            raise TypeError(f"thread_factory must return an unstarted Thread, not {thread!r}")
+        if thread.ident is not None:
+            raise RuntimeError("thread_factory must return an unstarted Thread, not a started one")
+        if self.daemon:
+            thread.daemon = True
+        _revoke_after_run(thread, ticket)
+        return thread
+
+    def warn(self, error: BaseException) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            LOGGER.warning("%s could not start a worker, and goes on without: %r", self.name, error)
+
+    def initialize(self, thread: threading.Thread) -> contextvars.Context | None:
+        """Return the context that the initializer leaves, or None if it fails."""
+        self.threads.add(thread)  # its starter may be late, or have been interrupted
+        try:
+            if self.initializer is not None:
+                self.initializer(*self.initargs)
+        except BaseException:
+            STANDARD_LOGGER.critical("Exception in initializer:", exc_info=True)
+            return None
+        return contextvars.copy_context()
+
+    def finalize(self, thread: threading.Thread, initialized: bool, retiring: bool) -> None:
+        if retiring:
+            self._retired -= {other for other in self._retired.copy() if not other.is_alive()}
+            self._retired.add(thread)
+            self.threads.discard(thread)
+        if initialized and self._finalizer is not None:
+            _call_and_log(self._finalizer)
+
+    def terminated(self) -> None:
+        if self._on_terminated is not None and (executor := self._executor()) is not None:
+            _call_and_log(self._on_terminated, executor)
+
+    def join(self) -> None:
+        """For a pool that has terminated, whose threads have only to return."""
+        for thread in self.threads.copy() | self._retired.copy():
+            if thread.ident != threading.get_ident() and thread.is_alive():
+                thread.join()
+
+
+def _call_and_log(function: Callable[..., object], *args: object) -> None:
+    try:
+        function(*args)
+    except BaseException as error:
+        if is_from_signal(error):
+            raise
+        log_error("calling", function, error)
+
+
+def _revoke_after_run(thread: threading.Thread, ticket: _core.Ticket) -> None:
+    """A thread that ends without calling its target must not keep a place in the pool."""
+    run = thread.run
+
+    def guarded_run(self: threading.Thread) -> None:
+        try:
+            run()
+        finally:
+            vars(self).pop("run", None)
+            ticket.revoke()
+
+    vars(thread)["run"] = MethodType(guarded_run, thread)

@@ -1,0 +1,385 @@
+"""The executor: its options, its life cycle and what can be read from it."""
+
+import itertools
+import math
+import sys
+import threading
+from collections.abc import Callable, Iterable
+from datetime import timedelta
+from types import FunctionType, TracebackType
+from typing import Any, Literal, NoReturn, Self
+
+from . import _checks, _core, _process, _stats
+from ._attributes import reading
+from ._crew import Crew
+from ._green import is_green, require_real_threads
+from ._private import PrivateNames, Standard, default_name, refuse_private_overrides
+from ._queues import BlockingQueue, as_queue
+from ._settings import initial_sizing
+from ._stats import RunningTask, State, Stats
+from ._view import Submitting
+
+Seconds = float | timedelta
+Handler = Callable[[_core.Task, Any], object]
+Policy = Literal["abort", "caller_runs", "discard", "discard_oldest", "block"] | Handler
+
+_STANDARD_ARGUMENTS = ("max_workers", "thread_name_prefix", "initializer", "initargs")
+
+
+class _StandardUnderGevent:
+    """Apart from the executor, so that help() shows the signature of __init__."""
+
+    __slots__ = ()
+
+    def __new__(cls, /, *args: Any, **kwargs: Any) -> Any:
+        if is_green() and cls is ThreadPoolExecutor and kwargs.keys() <= set(_STANDARD_ARGUMENTS):
+            return Standard(*args, **kwargs)
+        return super().__new__(cls)
+
+
+class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
+    """A pool of threads. With only the first four arguments, it is the standard one, faster.
+
+    Times are in seconds, as numbers or timedeltas.
+
+    Args:
+        max_workers: The most threads it may have; by default min(32, CPUs + 4).
+        thread_name_prefix: The pool's name, which its threads are named after.
+        initializer: Called with `initargs` on each new worker. If it fails, the pool is broken.
+        core_workers: How many workers stay when idle; by default all.
+        keep_alive: How long any other worker may be idle before it retires.
+        allow_core_timeout: Whether core workers retire too.
+        growth: "threads_first" adds workers before it queues. "queue_first", the default when
+            `core_workers` is given, goes past the core only when the queue is full.
+        queue: One of tpool's queues, or the capacity of a first-in, first-out one.
+        on_reject: What happens when the pool is full: "abort", "caller_runs", "discard",
+            "discard_oldest", "block", or a call of handler(task, pool).
+        block_timeout: How long "block" waits for room.
+        thread_factory: Called with `target` and `name`; returns an unstarted Thread.
+        finalizer: Called on each worker as it ends.
+        daemon: Whether the process may exit without closing the pool or waiting for it.
+        propagate_context: Whether each task runs in a copy of its submitter's contextvars.
+        cancel_on_exit_error: Whether leaving `with` by an exception stops the pool first.
+        log_unread_errors: Whether a failed future that is freed unread logs its exception.
+        timings: Whether to record queue waits and run times.
+    """
+
+    __module__ = "tpool"
+
+    # Subclasses may use any other name, so all that the pool keeps on itself has this prefix.
+    _tpool_stop_on_error = False
+    _tpool_is_resizable = True
+    _tpool_handler: Handler
+
+    def __init__(
+        self,
+        max_workers: float | None = None,
+        thread_name_prefix: str = "",
+        initializer: Callable[..., object] | None = None,
+        initargs: Iterable[Any] = (),
+        *,
+        core_workers: int | None = None,
+        keep_alive: Seconds = 60.0,
+        allow_core_timeout: bool = False,
+        growth: Literal["threads_first", "queue_first"] | None = None,
+        queue: BlockingQueue | int | None = None,
+        on_reject: Policy = "abort",
+        block_timeout: Seconds | None = None,
+        thread_factory: Callable[..., threading.Thread] | None = None,
+        finalizer: Callable[[], object] | None = None,
+        daemon: bool = False,
+        propagate_context: bool | None = None,
+        cancel_on_exit_error: bool = False,
+        log_unread_errors: bool | None = None,
+        timings: bool = False,
+    ) -> None:
+        require_real_threads()
+        refuse_private_overrides(type(self))
+        _check_callables(initializer, initargs, thread_factory, finalizer)
+        cancel_on_exit_error = _checks.flag("cancel_on_exit_error", cancel_on_exit_error)
+        if propagate_context is None:
+            propagate_context = _threads_inherit_context() and initializer is None
+        if log_unread_errors is None:
+            log_unread_errors = sys.flags.dev_mode
+        queue = as_queue(queue)
+        sizing = initial_sizing(
+            queue, growth, max_workers, core_workers, keep_alive, allow_core_timeout, on_reject
+        )
+        crew = Crew(
+            self,
+            thread_name_prefix or default_name(),
+            _checks.flag("daemon", daemon),
+            thread_factory,
+            initializer,
+            initargs,
+            finalizer,
+            _override(self, "terminated"),
+        )
+        engine = _core.Engine(
+            crew,
+            sizing,
+            queue=sizing.kind,
+            queue_first=sizing.queue_first,
+            timings=_checks.flag("timings", timings),
+            block_timeout=_checked_block_timeout(block_timeout, on_reject),
+            daemon=crew.daemon,
+            propagate_context=_checks.flag("propagate_context", propagate_context),
+            log_unread_errors=_checks.flag("log_unread_errors", log_unread_errors),
+            stop_on_error=self._tpool_stop_on_error,
+            before_execute=_override(self, "before_execute"),
+            after_execute=_override(self, "after_execute"),
+        )
+        queue._attach(engine)
+        self._tpool_engine = engine
+        self._tpool_crew = crew
+        self._tpool_queue = queue
+        self._tpool_cancel_on_exit_error = cancel_on_exit_error
+        self._initializer, self._initargs = initializer, initargs
+        if callable(on_reject):
+            self._tpool_handler = on_reject
+        _process.register(engine, crew)
+
+    # Hooks
+
+    def before_execute(self, task: _core.Task) -> None:
+        """A hook, called on the worker. If it raises, the future fails and the task is skipped."""
+
+    def after_execute(self, task: _core.Task, exception: BaseException | None) -> None:
+        """A hook, called on the worker after a task has run and before its future finishes."""
+
+    def terminated(self) -> None:
+        """A hook, called once, in the state TIDYING."""
+
+    def _tpool_reject(self, task: _core.Task) -> None:
+        self._tpool_handler(task, self)
+
+    # Sizing
+
+    def resize(
+        self,
+        *,
+        core_workers: int | None = None,
+        max_workers: float | None = None,
+        keep_alive: Seconds | None = None,
+        allow_core_timeout: bool | None = None,
+        capacity: float | None = None,
+        on_reject: Policy | None = None,
+    ) -> None:
+        """Change a live pool in one step, or raise and change nothing. No task is dropped.
+
+        None leaves a value as it is, and `capacity=math.inf` removes the bound.
+        """
+        self._tpool_resize(
+            core_workers=core_workers,
+            max_workers=max_workers,
+            keep_alive=keep_alive,
+            allow_core_timeout=allow_core_timeout,
+            capacity=capacity,
+            on_reject=on_reject,
+        )
+
+    def _tpool_resize(self, **changes: Any) -> None:
+        if not self._tpool_is_resizable:
+            raise ValueError(
+                "a pool from single() cannot be resized: use fixed(1) for one that can"
+            )
+        engine = self._tpool_engine
+        while True:  # until no other resize has come in between
+            before = engine.sizing
+            after = before.changed(**changes)
+            if callable(handler := changes.get("on_reject")):
+                self._tpool_handler = handler
+            if engine.resize(before, after):
+                return
+
+    def prestart(self, count: int | None = None) -> int:
+        """Start up to `count` missing core workers, by default all, and return how many."""
+        engine = self._tpool_engine
+        core = engine.sizing.for_core()[0]
+        if count is None and core == _core.MAX_WORKERS:
+            raise ValueError("count must be given when the number of core workers has no limit")
+        attempts = range(core if count is None else _checks.whole_number("count", count, 0))
+        return sum(itertools.takewhile(bool, (engine.prestart() for _ in attempts)))
+
+    # Life cycle
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        """Refuse new tasks. The accepted ones still run, unless `cancel_futures` is true.
+
+        With `wait`, return when they have and the workers have ended. Called from one of the
+        pool's own threads, it waits only for the others.
+        """
+        self._tpool_engine.shutdown(cancel_futures)
+        if wait and self._tpool_engine.await_termination(None) and not sys.is_finalizing():
+            self._tpool_crew.join()
+
+    def shutdown_now(self, grace: Seconds = 0) -> list[_core.Task]:
+        """Refuse new tasks, give the backlog up to `grace`, and then stop, waiting no longer.
+
+        Running tasks are interrupted. Queued ones are cancelled and returned.
+        """
+        engine = self._tpool_engine
+        grace = _core.seconds(grace, "grace")
+        try:
+            if grace:
+                engine.shutdown(False)
+                engine.await_termination(grace)
+        finally:
+            tasks = engine.stop()
+        return tasks
+
+    def await_termination(self, timeout: Seconds | None = None) -> bool:
+        """Wait until the state is TERMINATED, and return whether it is."""
+        return self._tpool_engine.await_termination(timeout)
+
+    def __exit__(
+        self,
+        exc_type: type[BaseException] | None,
+        exc_val: BaseException | None,
+        exc_tb: TracebackType | None,
+    ) -> Literal[False]:
+        self._tpool_stop_if(exc_type is not None)
+        try:
+            self.shutdown(wait=True)
+        except BaseException:
+            self._tpool_stop_if(True)
+            raise
+        return False
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(
+        self,
+        exc_type: type[BaseException] | None,
+        exc_val: BaseException | None,
+        exc_tb: TracebackType | None,
+    ) -> Literal[False]:
+        self._tpool_stop_if(exc_type is not None)
+        self._tpool_engine.shutdown(False)
+        wait = threading.current_thread() not in self._tpool_crew.threads
+        closer = ThreadPoolExecutor(1, f"{self._tpool_crew.name}-closer", daemon=True)
+        try:
+            await closer.run(self.shutdown, wait=wait)
+        except BaseException:
+            self._tpool_stop_if(True)
+            raise
+        closer.shutdown()
+        return False
+
+    def _tpool_stop_if(self, has_failed: bool) -> None:
+        if has_failed and self._tpool_cancel_on_exit_error:
+            self._tpool_engine.stop()
+
+    # Looking
+
+    def stats(self) -> Stats:
+        """Return one consistent snapshot of the workers, the queue and the counts of tasks."""
+        return _stats.snapshot(self._tpool_engine)
+
+    def running_tasks(self) -> list[RunningTask]:
+        """Return what each busy worker is running: what a stuck pool is stuck on."""
+        return list(itertools.starmap(RunningTask, self._tpool_engine.running()))
+
+    @reading
+    def name(self) -> str:
+        """The prefix of its threads' names."""
+        return self._tpool_crew.name
+
+    @reading
+    def queue(self) -> BlockingQueue:
+        """Its queue."""
+        return self._tpool_queue
+
+    @reading
+    def state(self) -> State:
+        """Where it is in its life."""
+        return State(self._tpool_engine.state)
+
+    @reading
+    def is_shutdown(self) -> bool:
+        """Whether it has stopped accepting tasks."""
+        return self._tpool_engine.state >= State.SHUTDOWN
+
+    @reading
+    def is_terminated(self) -> bool:
+        """Whether the state is TERMINATED."""
+        return self._tpool_engine.state == State.TERMINATED
+
+    @reading
+    def max_workers(self) -> Any:
+        """The most workers that it may have."""
+        return self._tpool_engine.sizing.max_workers
+
+    @reading
+    def core_workers(self) -> Any:
+        """How many workers stay when idle."""
+        sizing = self._tpool_engine.sizing
+        return sizing.max_workers if sizing.core_workers is None else sizing.core_workers
+
+    @reading
+    def keep_alive(self) -> float:
+        """The seconds for which a worker that may retire stays idle first."""
+        return float(self._tpool_engine.sizing.keep_alive)
+
+    @reading
+    def allow_core_timeout(self) -> bool:
+        """Whether core workers retire too."""
+        return self._tpool_engine.sizing.allow_core_timeout
+
+    @reading
+    def capacity(self) -> int | None:
+        """How many tasks its queue can hold; None if there is no limit."""
+        return self._tpool_engine.sizing.capacity
+
+    @reading
+    def on_reject(self) -> str | Handler:
+        """The name of the rejection policy, or the handler."""
+        return self._tpool_engine.sizing.policy or self._tpool_handler
+
+    def __repr__(self) -> str:
+        if not self._tpool_is_initialized:
+            return f"<{type(self).__name__} (not initialized)>"
+        sizing, now = self._tpool_engine.sizing, _stats.snapshot(self._tpool_engine)
+        bound = "" if sizing.capacity is None else f"/{sizing.capacity}"
+        return (
+            f"<{type(self).__name__} {self._tpool_crew.name!r} {now.state.name} "
+            f"workers={now.workers}/{sizing.max_workers} running={now.running} "
+            f"queued={now.queued}{bound}>"
+        )
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(f"cannot pickle {type(self).__name__!r} object: it owns threads")
+
+
+def _threads_inherit_context() -> bool:
+    return bool(getattr(sys.flags, "thread_inherit_context", False))
+
+
+def _check_callables(initializer: Any, initargs: Any, thread_factory: Any, finalizer: Any) -> None:
+    _checks.optional_callable("initializer", initializer)
+    _checks.optional_callable("thread_factory", thread_factory)
+    _checks.optional_callable("finalizer", finalizer)
+    if initializer is not None and not isinstance(initargs, Iterable):
+        raise TypeError(f"initargs must be a tuple of arguments, not {initargs!r}")
+
+
+def _checked_block_timeout(block_timeout: Seconds | None, on_reject: Policy) -> float:
+    if block_timeout is None:
+        return math.inf
+    seconds = _core.seconds(block_timeout, "block_timeout")
+    if on_reject != "block":
+        raise ValueError(f"block_timeout needs on_reject='block', not {on_reject!r}")
+    return seconds
+
+
+def _override(pool: ThreadPoolExecutor, name: str) -> Callable[..., object] | None:
+    """Return the hook as a function of the pool, or None if its class has not overridden it."""
+    if type(pool) is ThreadPoolExecutor:
+        return None
+    hook = next(vars(base)[name] for base in type(pool).__mro__ if name in vars(base))
+    if hook is vars(ThreadPoolExecutor)[name] or not callable(getattr(type(pool), name)):
+        return None
+    if isinstance(hook, FunctionType):
+        return hook
+    return lambda pool, *args: getattr(pool, name)(*args)

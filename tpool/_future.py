@@ -1,0 +1,103 @@
+"""The futures that pools return, and their dealings with other kinds of future."""
+
+import _thread
+import concurrent.futures
+import threading
+from concurrent.futures._base import CANCELLED_AND_NOTIFIED, FINISHED
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from . import _core
+
+if TYPE_CHECKING:
+    import asyncio
+
+T = TypeVar("T")
+AnyFuture = concurrent.futures.Future[Any]
+
+
+# The two are joined here because before 3.13 a subclass written in C cannot clear the dictionary
+# that it inherits.
+class Future(_core.FutureBase, concurrent.futures.Future[T]):
+    """The outcome of a call: the standard future, implemented in C, with interrupt() added."""
+
+    __module__ = "tpool"
+
+
+class ScheduledFuture(Future[T]):
+    """The future of a task in a DelayQueue."""
+
+    __module__ = "tpool"
+
+    def delay(self) -> float:
+        """Return the seconds left until the task is next due; 0 once it is."""
+        return self._delay()
+
+
+class Condition(_thread.RLock):  # type: ignore[misc]  # final only in the stubs
+    """A future's `_condition`. Nearly everyone only locks it, so the rest is made on demand."""
+
+    _has_waited = False
+
+    @cached_property
+    def _full(self) -> threading.Condition:
+        self._has_waited = True
+        return threading.Condition(self)
+
+    def wait(self, timeout: float | None = None) -> bool:
+        return self._full.wait(timeout)
+
+    def wait_for(self, predicate: Any, timeout: float | None = None) -> Any:
+        return self._full.wait_for(predicate, timeout)
+
+    def notify(self, n: int = 1) -> None:
+        if self._has_waited:
+            self._full.notify(n)
+
+    def notify_all(self) -> None:
+        if self._has_waited:
+            self._full.notify_all()
+
+
+def foreign_standing(future: AnyFuture) -> int:
+    """Return 0 if wait() does not count it as done, 2 if it has failed, and otherwise 1."""
+    with future._condition:
+        if future._state not in (CANCELLED_AND_NOTIFIED, FINISHED):
+            return 0
+        return 1 if future._exception is None else 2
+
+
+def watch_foreign(future: AnyFuture, waiter: Any) -> bool:
+    """Have the future tell the waiter when it is done. Return False if it is already."""
+    if not hasattr(future, "_waiters"):
+        raise TypeError(f"expected a concurrent.futures.Future, not {type(future).__name__}")
+    with future._condition:
+        if foreign_standing(future):
+            return False
+        future._waiters.append(waiter)
+        return True
+
+
+def unwatch_foreign(future: AnyFuture, waiter: Any) -> None:
+    if hasattr(future, "_waiters"):
+        with future._condition:
+            if waiter in future._waiters:
+                future._waiters.remove(waiter)
+
+
+def copy_outcome(future: AnyFuture, awaitable: "asyncio.Future[Any]") -> None:
+    """End an asyncio future as the pool's future has ended."""
+    import asyncio
+
+    if future.cancelled():
+        awaitable.cancel()
+    elif (error := future.exception()) is None:
+        awaitable.set_result(future.result())
+    elif type(error) is concurrent.futures.CancelledError:
+        awaitable.set_exception(asyncio.CancelledError(*error.args))
+    elif isinstance(error, StopIteration):  # it would end the awaiting coroutine
+        replacement = RuntimeError("the task raised StopIteration")
+        replacement.__cause__ = error
+        awaitable.set_exception(replacement)
+    else:
+        awaitable.set_exception(error)

@@ -1,0 +1,135 @@
+"""The kinds of queue that a pool can have. The structures themselves are in the core."""
+
+import enum
+from datetime import timedelta
+from typing import Any, ClassVar
+
+from . import _checks, _core
+
+MAX_RING_CAPACITY = 2**26
+
+
+class Kind(enum.IntEnum):
+    """tp_queue_kind in csrc/core/pool.h."""
+
+    LINKED = 0
+    RING = 1
+    DEQUE = 2
+    HANDOFF = 3
+    PRIORITY = 4
+    DELAY = 5
+
+
+class BlockingQueue:
+    """The base of the six queues. Each serves one pool; tasks get in only by being submitted."""
+
+    __module__ = "tpool"
+    _kind: ClassVar[Kind]
+    _engine: _core.Engine | None = None
+
+    def __init__(self, capacity: int | None = None) -> None:
+        if not hasattr(self, "_kind"):
+            raise TypeError(
+                "BlockingQueue is only a base class: use LinkedBlockingQueue or another"
+            )
+        self._capacity = None if capacity is None else _checks.whole_number("capacity", capacity, 1)
+
+    def __len__(self) -> int:
+        """The number of tasks that no worker is free for."""
+        return self._engine.queued if self._engine else 0
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} queued={len(self)} capacity={self.capacity}>"
+
+    @property
+    def capacity(self) -> int | None:
+        """How many tasks it can hold; None if there is no limit."""
+        return self._engine.sizing.capacity if self._engine else self._capacity
+
+    @property
+    def remaining_capacity(self) -> int | None:
+        """How many more tasks it can hold; None if there is no limit."""
+        capacity = self.capacity
+        return None if capacity is None else max(capacity - len(self), 0)
+
+    def take(self) -> _core.Task:
+        """Wait for the next due task and take it out. Raises RuntimeError if none can come."""
+        task = self.poll(None)
+        if task is None:
+            raise RuntimeError("the queue is empty, and has no running pool that could fill it")
+        return task
+
+    def poll(self, timeout: float | timedelta | None = 0) -> _core.Task | None:
+        """Take the next due task out; return None if none comes within `timeout` seconds."""
+        tasks = self._engine.take(timeout) if self._engine else []
+        return tasks[0] if tasks else None
+
+    def drain(self) -> list[_core.Task]:
+        """Take every waiting task out, due or not, in the queue's order."""
+        return self._engine.drain() if self._engine else []
+
+    def _attach(self, engine: _core.Engine) -> None:
+        if vars(self).setdefault("_engine", engine) is not engine:
+            raise ValueError("queue is already used by another pool: give each pool a new one")
+
+
+class LinkedBlockingQueue(BlockingQueue):
+    """First in, first out."""
+
+    _kind = Kind.LINKED
+
+
+class ArrayBlockingQueue(BlockingQueue):
+    """First in, first out, in a ring of fixed capacity that is allocated once."""
+
+    _kind = Kind.RING
+
+    def __init__(self, capacity: int) -> None:
+        if _checks.whole_number("capacity", capacity, 1) > MAX_RING_CAPACITY:
+            raise ValueError(
+                f"capacity of an ArrayBlockingQueue must be at most {MAX_RING_CAPACITY} (2**26), "
+                f"not {capacity}: a LinkedBlockingQueue has no such limit"
+            )
+        super().__init__(capacity)
+
+
+class LinkedBlockingDeque(BlockingQueue):
+    """First in, first out, but tasks from `pool.options(front=True)` go to the head."""
+
+    _kind = Kind.DEQUE
+
+
+class SynchronousQueue(BlockingQueue):
+    """Stores nothing: a task is handed to a worker, or the queue is full."""
+
+    _kind = Kind.HANDOFF
+
+    def __init__(self) -> None:
+        self._capacity = 0
+
+
+class PriorityBlockingQueue(BlockingQueue):
+    """Lowest `pool.options(priority=n)` first, where the default is 0. Ties go in order."""
+
+    _kind = Kind.PRIORITY
+
+
+class DelayQueue(BlockingQueue):
+    """Earliest due first, and never before `pool.options(delay=s)` has passed. Ties go in order."""
+
+    _kind = Kind.DELAY
+
+
+def as_queue(queue: Any) -> BlockingQueue:
+    """Interpret a pool's `queue` option."""
+    if queue is None:
+        return LinkedBlockingQueue()
+    if isinstance(queue, BlockingQueue):
+        return queue
+    if not hasattr(queue, "__index__"):
+        raise TypeError(
+            "queue must be a capacity (an integer) or one of tpool's queues, such as "
+            f"LinkedBlockingQueue(), not {queue!r}"
+        )
+    capacity = _checks.whole_number("queue", queue, 0)
+    return LinkedBlockingQueue(capacity) if capacity else SynchronousQueue()

@@ -1,0 +1,51 @@
+"""Where exceptions go when there is no caller to raise them to."""
+
+import logging
+import threading
+from concurrent.futures import Future
+from typing import Any, NoReturn
+
+LOGGER = logging.getLogger("tpool")
+# What the standard pool also reports goes where that reports it, in the same words.
+STANDARD_LOGGER = logging.getLogger("concurrent.futures")
+
+
+def log_error(doing: str, culprit: object, error: BaseException) -> None:
+    LOGGER.error("exception while %s %r", doing, culprit, exc_info=_exc_info(error))
+
+
+def log_callback_error(future: Future[Any], error: BaseException) -> None:
+    STANDARD_LOGGER.error("exception calling callback for %r", future, exc_info=_exc_info(error))
+
+
+def raise_unexpected_state(future: Future[Any]) -> NoReturn:
+    STANDARD_LOGGER.critical("Future %s in unexpected state: %s", id(future), future._state)
+    raise RuntimeError("Future in unexpected state")
+
+
+def report_uncaught(error: BaseException) -> None:
+    """Report the exception of a task from execute(), as that of a thread would be."""
+    threading.excepthook(threading.ExceptHookArgs((*_exc_info(error), threading.current_thread())))
+
+
+def report_failure(future: Future[Any]) -> None:
+    if not future.cancelled() and (error := future.exception()) is not None:
+        report_uncaught(error)
+
+
+class UnreadError(list[BaseException]):
+    """Held by a failed future, which empties it when the exception is read."""
+
+    __slots__ = ()
+
+    def __init__(self, error: BaseException) -> None:
+        self.append(error)
+
+    def __del__(self) -> None:
+        for error in self:
+            LOGGER.error("a future's exception was never read", exc_info=_exc_info(error))
+
+
+def _exc_info(error: BaseException) -> tuple[type[BaseException], BaseException, Any]:
+    """As a tuple, because logging would skip an exception that is falsy."""
+    return type(error), error, error.__traceback__

@@ -1,0 +1,153 @@
+"""The options that a live pool can change, and the rules for combining them."""
+
+import math
+import os
+import sys
+from dataclasses import dataclass, replace
+from typing import Any
+
+from . import _checks, _core
+from ._queues import BlockingQueue, Kind
+
+# In the order of tp_policy in csrc/core/pool.h, where a handler comes next.
+POLICIES = ("abort", "caller_runs", "discard", "discard_oldest", "block")
+GROWTH_ORDERS = ("threads_first", "queue_first")
+FIFO_KINDS = (Kind.LINKED, Kind.RING, Kind.DEQUE)
+
+
+def cpu_count() -> int:
+    """The count that the standard pool uses on this version."""
+    if sys.version_info >= (3, 13):
+        return os.process_cpu_count() or 1
+    return os.cpu_count() or 1
+
+
+@dataclass(slots=True)
+class Sizing:
+    """A valid combination. It is never changed once made, only replaced."""
+
+    max_workers: Any  # as the user gave it
+    core_workers: int | None  # None: equal to the maximum, whatever that becomes
+    keep_alive: Any
+    allow_core_timeout: bool
+    capacity: int | None
+    policy: str | None  # None: a handler, which the executor holds so that workers do not
+    kind: Kind
+    queue_first: bool
+
+    def __post_init__(self) -> None:
+        limit = _checks.worker_limit(self.max_workers)
+        if self.core_workers is not None:
+            self.core_workers = _checks.whole_number("core_workers", self.core_workers, 0)
+        self.keep_alive = _core.seconds(self.keep_alive, "keep_alive")
+        self.allow_core_timeout = _checks.flag("allow_core_timeout", self.allow_core_timeout)
+        if self.allow_core_timeout and not self.keep_alive:
+            raise ValueError("keep_alive must be more than 0 seconds with allow_core_timeout")
+        if self.core_workers is not None:
+            self._check_core(self.core_workers, limit)
+        self._check_policy()
+
+    def _check_core(self, core: int, limit: int) -> None:
+        if core > limit:
+            raise ValueError(
+                f"core_workers must be from 0 to max_workers ({self.max_workers}), not {core}"
+            )
+        if self.queue_first and limit > max(core, 1) and _never_fills(self.kind, self.capacity):
+            other_way = (
+                "make core_workers equal to it"
+                if self.kind is Kind.DELAY
+                else "bound the queue (queue=1000, say)"
+            )
+            raise ValueError(
+                f"max_workers={self.max_workers} could never be reached: under "
+                f"growth='queue_first' this pool stays at core_workers={core}. Either "
+                f"{other_way}, or pass growth='threads_first'"
+            )
+
+    def _check_policy(self) -> None:
+        if self.policy == "discard_oldest" and self.kind not in FIFO_KINDS:
+            raise ValueError(
+                "on_reject='discard_oldest' needs a queue whose head is the oldest task: a "
+                "LinkedBlockingQueue, an ArrayBlockingQueue or a LinkedBlockingDeque"
+            )
+        if self.policy == "caller_runs" and self.kind is Kind.DELAY:
+            raise ValueError(
+                "on_reject='caller_runs' would run a DelayQueue's task before it is due: use "
+                "'abort', 'discard', 'block' or a handler"
+            )
+
+    def for_core(self) -> tuple[int, int, int, float, bool, int]:
+        """The fields of tp_limits."""
+        limit = _checks.worker_limit(self.max_workers)
+        return (
+            limit if self.core_workers is None else self.core_workers,
+            limit,
+            -1 if self.capacity is None else min(self.capacity, sys.maxsize // 2),
+            self.keep_alive,
+            self.allow_core_timeout,
+            len(POLICIES) if self.policy is None else POLICIES.index(self.policy),
+        )
+
+    def changed(self, *, capacity: Any = None, on_reject: Any = None, **changes: Any) -> "Sizing":
+        """Return it with those of resize()'s arguments that are not None."""
+        changes = {name: value for name, value in changes.items() if value is not None}
+        if capacity is not None:
+            changes["capacity"] = self._checked_capacity(capacity)
+        if on_reject is not None:
+            changes["policy"] = _policy_of(on_reject)
+        return replace(self, **changes)
+
+    def _checked_capacity(self, capacity: Any) -> int | None:
+        if self.kind not in (Kind.RING, Kind.HANDOFF):
+            return None if capacity == math.inf else _checks.whole_number("capacity", capacity, 1)
+        if capacity != self.capacity:
+            raise ValueError(
+                "capacity is fixed in an ArrayBlockingQueue and in a SynchronousQueue: "
+                "use a LinkedBlockingQueue"
+            )
+        return self.capacity
+
+
+def initial_sizing(
+    queue: BlockingQueue,
+    growth: Any,
+    max_workers: Any,
+    core_workers: Any,
+    keep_alive: Any,
+    allow_core_timeout: Any,
+    on_reject: Any,
+) -> Sizing:
+    if growth is None:
+        growth = "threads_first" if core_workers is None else "queue_first"
+    queue_first = _checks.one_of("growth", growth, GROWTH_ORDERS) == "queue_first"
+    if max_workers is None:
+        can_grow = not (queue_first and _never_fills(queue._kind, queue.capacity))
+        max_workers = _default_max_workers(core_workers, can_grow)
+    return Sizing(
+        max_workers,
+        core_workers,
+        keep_alive,
+        allow_core_timeout,
+        queue.capacity,
+        _policy_of(on_reject),
+        queue._kind,
+        queue_first,
+    )
+
+
+def _default_max_workers(core_workers: Any, can_grow: bool) -> int:
+    standard = min(32, cpu_count() + 4)
+    if core_workers is None:
+        return standard
+    return max(_checks.whole_number("core_workers", core_workers, 0), standard if can_grow else 1)
+
+
+def _never_fills(kind: Kind, capacity: int | None) -> bool:
+    """For the purpose of growth: a new worker could not run a delayed task either."""
+    return capacity is None or kind is Kind.DELAY
+
+
+def _policy_of(on_reject: Any) -> str | None:
+    if callable(on_reject):
+        return None
+    return _checks.one_of("on_reject", on_reject, POLICIES, " or a handler(task, pool)")

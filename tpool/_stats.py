@@ -1,0 +1,84 @@
+"""What a pool reports about itself."""
+
+import enum
+import math
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from . import _core
+
+
+class State(enum.IntEnum):
+    """Where a pool is in its life. It only advances."""
+
+    RUNNING = 0
+    SHUTDOWN = 1
+    STOP = 2
+    TIDYING = 3
+    TERMINATED = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Histogram:
+    """Durations, in seconds.
+
+    `buckets` pairs each upper bound with how many took at most that long. The last bound is inf.
+    """
+
+    count: int
+    total: float
+    buckets: tuple[tuple[float, int], ...]
+
+    def quantile(self, q: float) -> float:
+        """Estimate the duration that a share `q` (0 to 1) stayed within; NaN if there are none."""
+        if not isinstance(q, int | float):
+            raise TypeError(f"q must be a number from 0 to 1, not {type(q).__name__}")
+        if not 0 <= q <= 1:
+            raise ValueError(f"q must be from 0 to 1, not {q!r}")
+        rank, lower, below = q * self.count, 0.0, 0
+        for upper, count in self.buckets:
+            if count > below and count >= rank:
+                share = (rank - below) / (count - below)
+                return lower if math.isinf(upper) else lower + share * (upper - lower)
+            lower, below = upper, count
+        return math.nan
+
+
+@dataclass(frozen=True, slots=True)
+class Stats:
+    """One consistent snapshot of a pool.
+
+    `submitted` counts accepted tasks: at rest it is succeeded + failed + cancelled. `rejected`
+    counts the others. The two histograms are None without `timings=True`.
+    """
+
+    state: State
+    workers: int
+    idle_workers: int
+    largest_workers: int
+    queued: int
+    running: int
+    blocked_submitters: int
+    submitted: int
+    succeeded: int
+    failed: int
+    cancelled: int
+    rejected: int
+    queue_wait: Histogram | None = None
+    run_time: Histogram | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class RunningTask:
+    """What a busy worker is doing. `elapsed` is in seconds, and None without `timings=True`."""
+
+    thread: threading.Thread
+    fn: Callable[..., Any]
+    elapsed: float | None
+
+
+def snapshot(engine: _core.Engine) -> Stats:
+    state, counts, histograms = engine.stats()
+    return Stats(State(state), *counts, *(Histogram(*fields) for fields in histograms))
