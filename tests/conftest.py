@@ -1,0 +1,31 @@
+"""Fixtures that keep a failing test from leaving a thread blocked."""
+
+import contextlib
+import threading
+
+import pytest
+
+import tpool
+
+
+@pytest.fixture
+def gate():
+    """An event for tasks to block on. It is set when the test ends, at the latest."""
+    event = threading.Event()
+    yield event
+    event.set()
+
+
+@pytest.fixture
+def make_pool(gate):
+    """make_pool(*args, kind=tpool.Executor, **options): a pool that is stopped after the test."""
+    with contextlib.ExitStack() as stack:
+
+        def make(*args, kind=tpool.Executor, **options):
+            pool = kind(*args, **options)
+            stack.callback(tpool.Executor.shutdown, pool)
+            stack.callback(tpool.Executor.shutdown_now, pool)
+            return pool
+
+        yield make
+        gate.set()
