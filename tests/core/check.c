@@ -1,0 +1,110 @@
+/* The runner. Its one argument, if any, selects the tests whose names contain it. */
+#include "check.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "runtime.h"
+
+enum { MAX_TESTS = 256, PATIENCE_SECONDS = 30 };
+
+typedef struct {
+    const char *name;
+    void (*body)(void);
+} Test;
+
+static Test tests[MAX_TESTS];
+static size_t test_count;
+static char current_case[128];
+
+void register_test(const char *name, void (*body)(void))
+{
+    CHECK(test_count < MAX_TESTS);
+    tests[test_count++] = (Test){name, body};
+}
+
+void fail(const char *file, int line, const char *what)
+{
+    fprintf(stderr, "%s:%d: %s %s\n", file, line, what, current_case);
+    _exit(EXIT_FAILURE);
+}
+
+void check_equal(const char *file, int line, const char *what, int64_t actual, int64_t expected)
+{
+    if (actual != expected) {
+        char text[256];
+        snprintf(text, sizeof text, "%s is %" PRId64 ", not %" PRId64, what, actual, expected);
+        fail(file, line, text);
+    }
+}
+
+static void restart_time_limit(void)
+{
+    alarm((unsigned)setting("PATIENCE", PATIENCE_SECONDS));
+}
+
+void begin_case(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(current_case, sizeof current_case, format, arguments);
+    va_end(arguments);
+    restart_time_limit();
+}
+
+uint64_t setting(const char *name, uint64_t otherwise)
+{
+    const char *text = getenv(name);
+    return text ? strtoull(text, NULL, 0) : otherwise;
+}
+
+size_t random_below(uint64_t *state, size_t bound)
+{
+    *state = (*state * UINT64_C(6364136223846793005)) + 1;
+    return (size_t)(*state >> 33) % bound;
+}
+
+static void report_hang(int number)
+{
+    (void)number;
+    fail(__FILE__, __LINE__, "timed out");
+}
+
+static bool passes(const Test *test, bool has_global_lock)
+{
+    pid_t child = fork();
+    CHECK(child >= 0);
+    if (child == 0) {
+        signal(SIGALRM, report_hang);
+        restart_time_limit();
+        start_runtime(has_global_lock);
+        test->body();
+        exit(EXIT_SUCCESS); /* the sanitizers give their verdict at exit */
+    }
+    int status;
+    CHECK_EQ(waitpid(child, &status, 0), child);
+    if (status != 0) {
+        fprintf(stderr, "FAILED %s, %s a global lock\n", test->name,
+                has_global_lock ? "with" : "without");
+    }
+    return status == 0;
+}
+
+int main(int argc, char **argv)
+{
+    unsigned passed = 0;
+    unsigned failed = 0;
+    for (const Test *test = tests; test < tests + test_count; test++) {
+        if (argc < 2 || strstr(test->name, argv[1])) {
+            *(passes(test, false) && passes(test, true) ? &passed : &failed) += 1;
+        }
+    }
+    printf("%u passed, %u failed\n", passed, failed);
+    return passed && !failed ? EXIT_SUCCESS : EXIT_FAILURE;
+}

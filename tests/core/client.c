@@ -1,0 +1,194 @@
+/* What the tests do with the host's pool. */
+#include "host.h"
+
+void open_fixed(size_t workers)
+{
+    open_pool((Options){.limits = {.core_workers = workers, .max_workers = workers}});
+}
+
+void resize(void)
+{
+    tp_followup followup = {0};
+    tp_pool_resize(pool, &limits, &followup);
+    tp_pool_follow_up(pool, &followup);
+}
+
+/* An error comes with TP_NO_THREAD, and with nothing else. */
+static tp_status take_error(tp_status status, const void *error)
+{
+    CHECK_EQ(error != NULL, status == TP_NO_THREAD);
+    if (error) {
+        tally.open_errors--;
+    }
+    return status;
+}
+
+tp_status prestart(void)
+{
+    void *error = NULL;
+    tp_status status = tp_pool_prestart(pool, &error);
+    return take_error(status, error);
+}
+
+tp_stats stats(void)
+{
+    tp_stats snapshot;
+    tp_pool_stats(pool, &snapshot);
+    return snapshot;
+}
+
+/* ---- Submitting ---- */
+
+static tp_status offer_for(const tp_request *request, Task *tasks, size_t count)
+{
+    tp_receipt receipt = {0};
+    tp_status status = tp_pool_submit(pool, request, &receipt);
+    if (status != TP_HOST_ERROR) {
+        CHECK_EQ(receipt.accepted, status == TP_OK || status == TP_DEFERRED);
+    }
+    for (Task *task = tasks; task < tasks + count; task++) {
+        task->status = status;
+        task->receipt = receipt;
+    }
+    return take_error(status, receipt.error);
+}
+
+tp_status offer(Task *task)
+{
+    return offer_for(&task->request, task, 1);
+}
+
+tp_status offer_batch(Batch *batch)
+{
+    return offer_for(&(tp_request){.task = &batch->core.task}, batch->items, batch->core.size);
+}
+
+Task *submit_at(tp_time due, Action *body)
+{
+    Task *task = new_task(body);
+    task->request.order.rank = due;
+    CHECK_EQ(offer(task), TP_OK);
+    return task;
+}
+
+Task *submit(Action *body)
+{
+    return submit_at(0, body);
+}
+
+Batch *submit_batch(size_t size, Action *body)
+{
+    Batch *batch = new_batch(size, body);
+    CHECK_EQ(offer_batch(batch), TP_OK);
+    return batch;
+}
+
+Task *occupy_worker(void)
+{
+    Task *task = submit(hold);
+    AWAIT(task->runs);
+    return task;
+}
+
+static void offer_argument(void *task)
+{
+    offer(task);
+}
+
+Task *offer_from(Thread *thread)
+{
+    size_t blocked = stats().blocked_submitters;
+    Task *task = new_task(nothing);
+    spawn(thread, offer_argument, task);
+    AWAIT(stats().blocked_submitters > blocked);
+    return task;
+}
+
+/* ---- Cancelling ---- */
+
+static tp_place withdraw(tp_task *task)
+{
+    tp_followup followup = {0};
+    tp_place place = tp_pool_withdraw(pool, task, &followup);
+    tp_pool_follow_up(pool, &followup);
+    return place;
+}
+
+static bool was_waiting(tp_place place)
+{
+    return place != TP_OUTSIDE && place != TP_STARTED;
+}
+
+tp_place cancel(Task *task)
+{
+    tp_place place = withdraw(&task->core);
+    if (was_waiting(place)) {
+        end_unrun(task, TP_CANCELLED);
+    }
+    return place;
+}
+
+void cancel_batch(Batch *batch)
+{
+    if (was_waiting(withdraw(&batch->core.task))) {
+        tp_items rest = tp_batch_rest(&batch->core, TP_CANCELLED);
+        for (size_t i = 0; i < rest.count; i++) {
+            end_unrun(&batch->items[rest.first + i], rest.fate);
+        }
+    }
+}
+
+/* ---- Waiting ---- */
+
+tp_status wait_until(Task *task, tp_time deadline)
+{
+    tp_status status = TP_OK;
+    while (status == TP_OK && !task->endings) {
+        status = tp_wait_for_job(&task->parker, deadline, pool, task->job);
+    }
+    return status;
+}
+
+tp_status await_end(Task *task)
+{
+    CHECK_EQ(wait_until(task, TP_FOREVER), TP_OK);
+    return task->fate;
+}
+
+void await_all(void)
+{
+    for (size_t i = 0; i < task_count(); i++) {
+        if (task_at(i)->receipt.accepted) {
+            await_end(task_at(i));
+        }
+    }
+}
+
+/* ---- Bodies ---- */
+
+void nothing(Task *task)
+{
+    (void)task;
+}
+
+void hold(Task *task)
+{
+    AWAIT(task->is_let_go);
+}
+
+void meet(Task *task)
+{
+    size_t party = limits.max_workers;
+    size_t complete = ((task->turn / party) + 1) * party;
+    AWAIT(tally.runs >= complete);
+}
+
+void sleep_for_ever(Task *task)
+{
+    task->result = tp_pause(&runtime, TP_FOREVER);
+}
+
+void let_go(Task *task)
+{
+    task->is_let_go = true;
+}

@@ -1,0 +1,119 @@
+/* A host for the core on plain pthreads, with one pool at a time. It keeps a record of every task,
+ * and close_pool holds that against the pool's own counts, so each test also proves that no task
+ * was lost or run twice and that nothing leaked. */
+#ifndef HOST_H
+#define HOST_H
+
+#include "check.h"
+#include "faults.h"
+#include "pool.h"
+#include "runtime.h"
+
+#define MOMENT (2 * TP_MILLISECOND)
+#define HOUR (3600 * TP_SECOND) /* never comes */
+
+typedef struct Task Task;
+typedef void Action(Task *task);
+
+struct Task {
+    tp_task core;
+    /* The test's, set before submission. */
+    Action *body;
+    Action *callback; /* after it has ended */
+    Task *other;
+    tp_request request;
+    tp_time period;
+    size_t last_run;  /* of a periodic task; 0 for none */
+    tp_status result; /* for the body to use */
+    atomic_bool is_let_go;
+
+    /* What came of it. */
+    tp_status status;
+    tp_receipt receipt;
+    atomic_size_t runs, endings;
+    size_t turn; /* how many runs in the pool started before its own */
+    tp_time started;
+    bool was_nested;
+    tp_status fate; /* TP_OK if it ran to its end */
+
+    tp_job job;
+    tp_parker parker; /* for one waiter */
+};
+
+typedef struct {
+    tp_batch core;
+    Task *items;
+} Batch;
+
+/* Zeroes mean a linked queue without a bound, TP_ABORT, and workers that stay. */
+typedef struct {
+    tp_queue_kind queue;
+    bool queue_first, timings;
+    tp_limits limits;
+    tp_start_failure (*start)(tp_ticket ticket); /* instead of start_worker */
+    bool (*initializer)(void);
+    void (*finalizer)(void);
+    void (*terminated)(void);
+} Options;
+
+typedef struct {
+    atomic_size_t runs, initialized, finalized, terminated;
+    atomic_size_t open_errors; /* from failed starts, and not yet given back */
+} Tally;
+
+extern tp_pool *pool;
+extern tp_limits limits; /* the pool's; change them and call resize */
+extern Tally tally;
+
+/* ---- host.c ---- */
+
+bool try_open_pool(Options options);
+void open_pool(Options options);
+/* Lets held tasks go, shuts down, joins, audits and frees. Returns the final counts. */
+tp_stats close_pool(void);
+
+Task *new_task(Action *body);
+Batch *new_batch(size_t size, Action *body);
+/* Every task since the pool was opened. */
+size_t task_count(void);
+Task *task_at(size_t index);
+/* For a task that has left the pool unrun. */
+void end_unrun(Task *task, tp_status fate);
+
+tp_start_failure start_worker(tp_ticket ticket);
+tp_start_failure start_failure(bool transient);
+
+/* ---- client.c ---- */
+
+void open_fixed(size_t workers);
+void resize(void);
+tp_status prestart(void);
+tp_stats stats(void);
+
+tp_status offer(Task *task);
+tp_status offer_batch(Batch *batch);
+/* These check that it is accepted. */
+Task *submit(Action *body);
+Task *submit_at(tp_time due, Action *body);
+Batch *submit_batch(size_t size, Action *body);
+/* Returns once a worker is running a new held task. */
+Task *occupy_worker(void);
+/* Returns once the thread waits for room. */
+Task *offer_from(Thread *thread);
+
+tp_place cancel(Task *task);
+void cancel_batch(Batch *batch);
+
+tp_status wait_until(Task *task, tp_time deadline);
+/* Returns its fate. */
+tp_status await_end(Task *task);
+void await_all(void);
+
+/* Bodies. `hold` goes on until let_go; `meet` until as many have started as the pool may run. */
+void nothing(Task *task);
+void hold(Task *task);
+void meet(Task *task);
+void sleep_for_ever(Task *task);
+void let_go(Task *task);
+
+#endif

@@ -1,0 +1,242 @@
+/* Many threads do everything at once, over every queue, policy and order of growth. close_pool
+ * then accounts for each task. The seed fixes each thread's choices, though not their timing. */
+#include "host.h"
+
+enum { CLIENTS = 4, STEPS = 100, MAX_WORKERS = 4, MAX_CAPACITY = 6, MAX_BATCH = 40 };
+#define BRIEF (100 * TP_MICROSECOND)
+
+typedef struct {
+    Thread thread;
+    uint64_t seed;
+    Task *task; /* the latest that the pool accepted from it */
+    Batch *batch;
+} Client;
+
+static Options options;
+static bool shuts_down_early;
+
+static tp_time soon(Client *client)
+{
+    return tp_from_now((tp_time)random_below(&client->seed, BRIEF));
+}
+
+/* ---- What tasks do ---- */
+
+static void give_way(Task *task)
+{
+    (void)task;
+    switch_threads();
+}
+
+static void nap(Task *task)
+{
+    task->result = tp_pause(&runtime, tp_from_now(BRIEF));
+}
+
+static void await_child(Task *task)
+{
+    Task *child = new_task(give_way);
+    if (offer(child) == TP_OK) {
+        task->result = wait_until(child, TP_FOREVER);
+    }
+}
+
+static Action *any_body(Client *client)
+{
+    static Action *const bodies[] = {nothing, nothing, nothing, give_way, nap, await_child};
+    return bodies[random_below(&client->seed, LENGTH(bodies))];
+}
+
+/* ---- What clients do ---- */
+
+static void submit_task(Client *client)
+{
+    uint64_t *seed = &client->seed;
+    Task *task = new_task(any_body(client));
+    task->callback = random_below(seed, 4) ? NULL : any_body(client);
+    task->request.defer = !random_below(seed, 4);
+    task->request.patience = random_below(seed, 2) ? BRIEF : TP_FOREVER;
+    task->request.order.front = options.queue == TP_DEQUE && random_below(seed, 2);
+    task->request.order.rank = soon(client);
+    if (options.queue == TP_DELAY && !random_below(seed, 4)) {
+        task->core.kind = TP_PERIODIC;
+        task->last_run = 3;
+    }
+    offer(task);
+    if (task->receipt.accepted) {
+        client->task = task;
+    }
+}
+
+static void submit_items(Client *client)
+{
+    if (!tp_pool_takes_batches(pool)) {
+        return;
+    }
+    Batch *batch = new_batch(1 + random_below(&client->seed, MAX_BATCH), nothing);
+    batch->items[batch->core.size / 2].body = any_body(client);
+    if (offer_batch(batch) == TP_OK) {
+        client->batch = batch;
+    }
+}
+
+static void cancel_latest(Client *client)
+{
+    if (client->batch && random_below(&client->seed, 2)) {
+        cancel_batch(client->batch);
+    } else if (client->task) {
+        cancel(client->task);
+    }
+}
+
+static void disturb_latest(Client *client)
+{
+    Task *task = client->task;
+    if (task && !tp_pool_interrupt(pool, &task->core) &&
+        tp_pool_expire(pool, &task->core, &(tp_receipt){0})) {
+        end_unrun(task, TP_TIMEOUT);
+    }
+}
+
+static void await_latest(Client *client)
+{
+    if (client->task) {
+        wait_until(client->task, random_below(&client->seed, 2) ? TP_FOREVER : soon(client));
+    }
+}
+
+static tp_limits any_limits(uint64_t *seed)
+{
+    tp_limits chosen = options.limits;
+    chosen.max_workers = 1 + random_below(seed, MAX_WORKERS);
+    chosen.core_workers = random_below(seed, chosen.max_workers + 1);
+    chosen.core_may_time_out = random_below(seed, 2);
+    chosen.keep_alive = random_below(seed, 2) ? HOUR : BRIEF;
+    if (options.queue != TP_RING && options.queue != TP_HANDOFF) {
+        chosen.capacity = random_below(seed, 2) ? 1 + random_below(seed, 4) : TP_UNBOUNDED;
+    }
+    return chosen;
+}
+
+static void resize_at_random(Client *client)
+{
+    tp_limits chosen = any_limits(&client->seed);
+    tp_followup followup = {0};
+    tp_pool_resize(pool, &chosen, &followup);
+    tp_pool_follow_up(pool, &followup);
+}
+
+static uint64_t count_ended(const tp_stats *seen)
+{
+    return seen->outcomes[TP_SUCCEEDED] + seen->outcomes[TP_FAILED] + seen->outcomes[TP_SKIPPED];
+}
+
+static void look(Client *client)
+{
+    (void)client;
+    tp_stats seen = stats();
+    CHECK(seen.idle_workers <= seen.workers && seen.workers <= MAX_WORKERS);
+    CHECK(count_ended(&seen) <= seen.submitted);
+}
+
+static void meddle(Client *client)
+{
+    static const Fault faults[] = {NO_THREAD, SIGNAL_BEFORE_START, SIGNAL_AFTER_START};
+    size_t choice = random_below(&client->seed, 32);
+    if (choice < 8) {
+        tp_pool_take(pool, soon(client), NULL);
+    } else if (choice < 16) {
+        arm_fault(faults[choice % LENGTH(faults)], 0, false);
+    } else if (choice < 24) {
+        prestart();
+    } else if (choice < 31) {
+        tp_pool_drain(pool, NULL);
+    } else if (shuts_down_early) {
+        bool stops = random_below(&client->seed, 2);
+        tp_pool_shutdown(pool, stops ? TP_STOP : TP_SHUTDOWN, stops, NULL);
+    }
+}
+
+static atomic_bool has_begun;
+
+static void act(void *argument)
+{
+    static void (*const moves[])(Client *) = {
+        submit_task,    submit_task, submit_task,      submit_task,  submit_task,  submit_task,
+        submit_task,    submit_task, await_latest,     await_latest, submit_items, cancel_latest,
+        disturb_latest, look,        resize_at_random, meddle,
+    };
+    Client *client = argument;
+    AWAIT(has_begun);
+    for (size_t step = 0; step < STEPS; step++) {
+        moves[random_below(&client->seed, LENGTH(moves))](client);
+        if (!random_below(&client->seed, 8)) {
+            switch_threads();
+        }
+    }
+}
+
+/* Every task has to end before the final shutdown, whose wake-ups would rescue a stranded one. */
+static bool is_at_rest(void)
+{
+    tp_stats seen = stats();
+    return count_ended(&seen) == seen.submitted && seen.idle_workers == seen.workers &&
+           !seen.blocked_submitters;
+}
+
+static void play_round(uint64_t seed, tp_queue_kind queue, tp_policy policy)
+{
+    options = (Options){queue, .limits = {.policy = policy}};
+    options.limits.capacity = queue == TP_RING ? MAX_CAPACITY : 0;
+    options.queue_first = random_below(&seed, 2);
+    options.timings = !random_below(&seed, 4);
+    options.limits = any_limits(&seed);
+    shuts_down_early = !random_below(&seed, 3);
+    open_pool(options);
+
+    Client clients[CLIENTS];
+    has_begun = false;
+    for (size_t i = 0; i < CLIENTS; i++) {
+        clients[i] = (Client){.seed = random_below(&seed, INT32_MAX)};
+        spawn(&clients[i].thread, act, &clients[i]);
+    }
+    has_begun = true;
+    for (size_t i = 0; i < CLIENTS; i++) {
+        join(clients[i].thread.id);
+    }
+    AWAIT(is_at_rest());
+    disarm_fault();
+    close_pool();
+}
+
+static void stress(tp_policy policy, tp_queue_kind last_queue)
+{
+    uint64_t first = setting("SEED", 0);
+    for (uint64_t seed = first; seed < first + setting("ROUNDS", 3); seed++) {
+        for (tp_queue_kind queue = TP_LINKED; queue <= last_queue; queue++) {
+            begin_case("SEED=%llu, queue %d", (unsigned long long)seed, queue);
+            play_round((seed << 8) | (policy << 4) | queue, queue, policy);
+        }
+    }
+}
+
+/* To the core, TP_DISCARD and TP_HANDLER are the same as TP_ABORT. */
+TEST(stress_accounts_for_every_task_when_rejecting)
+{
+    stress(TP_ABORT, TP_DELAY);
+}
+
+TEST(stress_accounts_for_every_task_when_the_caller_runs)
+{
+    stress(TP_CALLER_RUNS, TP_PRIORITY);
+}
+
+TEST(stress_accounts_for_every_task_when_discarding_the_oldest)
+{
+    stress(TP_DISCARD_OLDEST, TP_DEQUE);
+}
+
+TEST(stress_accounts_for_every_task_when_blocking)
+{
+    stress(TP_BLOCK, TP_DELAY);
+}
