@@ -15,6 +15,7 @@ from typing import Any
 from . import _core
 from ._errors import is_from_signal
 from ._green import require_real_threads
+from ._registry import Registry
 from ._report import LOGGER, STANDARD_LOGGER, log_error
 
 
@@ -37,6 +38,7 @@ class Crew:
         # As in the standard pool, threads that end at shutdown stay in it.
         self.threads: set[threading.Thread] = set()
         self._retired: set[threading.Thread] = set()  # and perhaps still alive
+        self._starting: Registry[threading.Thread] = Registry()  # not yet at their target
         self._executor = weakref.ref(executor)
         self._factory = factory
         self._finalizer = finalizer
@@ -60,7 +62,10 @@ class Crew:
         require_real_threads()
         thread = self._make_thread(ticket, f"{self.name}_{next(self._numbers)}")
         ticket.arm(thread)
+        self._starting.add(thread)
         thread.start()
+        if thread.ident is None:
+            raise RuntimeError("thread_factory returned a Thread whose start() does nothing")
         self.threads.add(thread)
         if thread in self._retired or not thread.is_alive():
             self.threads.discard(thread)
@@ -86,6 +91,7 @@ class Crew:
     def initialize(self, thread: threading.Thread) -> contextvars.Context | None:
         """Return the context that the initializer leaves, or None if it fails."""
         self.threads.add(thread)  # its starter may be late, or have been interrupted
+        self._starting.discard(thread)
         try:
             if self.initializer is not None:
                 self.initializer(*self.initargs)
@@ -100,20 +106,30 @@ class Crew:
             self._retired.add(thread)
             self.threads.discard(thread)
         if initialized and self._finalizer is not None:
-            _call_and_log(self._finalizer)
+            call_and_log(self._finalizer)
 
     def terminated(self) -> None:
         if self._on_terminated is not None and (executor := self._executor()) is not None:
-            _call_and_log(self._on_terminated, executor)
+            call_and_log(self._on_terminated, executor)
+
+    def is_starting_caller(self) -> bool:
+        """Is the calling thread one whose place in the pool is still only reserved?"""
+        return _includes_caller(self._starting.alive())
 
     def join(self) -> None:
-        """For a pool that has terminated, whose threads have only to return."""
-        for thread in self.threads.copy() | self._retired.copy():
-            if thread.ident != threading.get_ident() and thread.is_alive():
+        """For a pool that has terminated. Its own threads must not wait for each other."""
+        threads = self.threads.copy() | self._retired.copy()
+        if not _includes_caller(threads):
+            for thread in threads:
                 thread.join()
 
 
-def _call_and_log(function: Callable[..., object], *args: object) -> None:
+def _includes_caller(threads: Iterable[threading.Thread]) -> bool:
+    """By ident, because a thread's locals are freed after `threading` has forgotten it."""
+    return any(t.ident == threading.get_ident() and t.is_alive() for t in threads)
+
+
+def call_and_log(function: Callable[..., object], *args: object) -> None:
     try:
         function(*args)
     except BaseException as error:

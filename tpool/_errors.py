@@ -1,6 +1,5 @@
 """tpool's own exceptions, and telling those of a signal handler from the rest."""
 
-import itertools
 import traceback
 from types import FrameType
 
@@ -19,15 +18,14 @@ class Interrupted(Exception):
 
 def is_from_signal(error: BaseException) -> bool:
     """Return whether a signal handler raised this, and not the code that it interrupted."""
-    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    return isinstance(error, KeyboardInterrupt) or any(
-        _was_passed(caller, callee) for caller, callee in itertools.pairwise(frames)
-    )
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    return isinstance(error, KeyboardInterrupt) or any(map(_is_signal_handler, frames))
 
 
-def _was_passed(caller: FrameType, callee: FrameType) -> bool:
-    """A signal handler is the one function that is passed the frame that it is called from."""
-    return any(
+def _is_signal_handler(frame: FrameType) -> bool:
+    """It is the one kind of function that is passed the frame that it is called from."""
+    caller = frame.f_back
+    return caller is not None and any(
         value is caller or (type(value) is tuple and len(value) > 0 and value[-1] is caller)
-        for value in callee.f_locals.values()
+        for value in frame.f_locals.values()
     )

@@ -210,7 +210,7 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
         pool's own threads, it waits only for the others.
         """
         self._tpool_engine.shutdown(cancel_futures)
-        if wait and self._tpool_engine.await_termination(None) and not sys.is_finalizing():
+        if wait and self._tpool_await(None) and not sys.is_finalizing():
             self._tpool_crew.join()
 
     def shutdown_now(self, grace: Seconds = 0) -> list[_core.Task]:
@@ -223,14 +223,18 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
         try:
             if grace:
                 engine.shutdown(False)
-                engine.await_termination(grace)
+                self._tpool_await(grace)
         finally:
             tasks = engine.stop()
         return tasks
 
     def await_termination(self, timeout: Seconds | None = None) -> bool:
         """Wait until the state is TERMINATED, and return whether it is."""
-        return self._tpool_engine.await_termination(timeout)
+        return self._tpool_await(timeout)
+
+    def _tpool_await(self, timeout: Seconds | None) -> bool:
+        engine = self._tpool_engine
+        return not self._tpool_crew.is_starting_caller() and engine.await_termination(timeout)
 
     def __exit__(
         self,

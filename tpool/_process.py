@@ -2,30 +2,13 @@
 
 import os
 import threading
-import weakref
-from typing import Generic, TypeVar
 
 from . import _core
-from ._crew import Crew
+from ._crew import Crew, call_and_log
+from ._registry import Registry
 
-T = TypeVar("T")
-
-
-class _Registry(Generic[T]):
-    """Like a WeakSet, but it can be listed while other threads add to it, without a lock."""
-
-    def __init__(self) -> None:
-        self._references: set[weakref.ref[T]] = set()
-
-    def add(self, item: T) -> None:
-        self._references.add(weakref.ref(item, self._references.discard))
-
-    def alive(self) -> list[T]:
-        return [item for ref in self._references.copy() if (item := ref()) is not None]
-
-
-_awaited_at_exit = _Registry[_core.Engine]()
-_crews = _Registry[Crew]()
+_awaited_at_exit = Registry[_core.Engine]()
+_crews = Registry[Crew]()
 
 
 def register(engine: _core.Engine, crew: Crew) -> None:
@@ -38,7 +21,7 @@ def _finish_pools() -> None:
     _core.begin_exit()
     engines = _awaited_at_exit.alive()
     for engine in engines:
-        engine.shutdown(False)
+        call_and_log(engine.shutdown, False)  # the callbacks of periodic tasks run in it
     for engine in engines:
         engine.await_termination(None)
 

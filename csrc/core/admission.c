@@ -106,12 +106,27 @@ static void unlink_blocked(tp_pool *pool, tp_blocked *blocked)
     blocked->request.task->place = TP_OUTSIDE;
 }
 
-/* For a deferred task, whose record no thread is waiting on. */
-void tp_unblock(tp_pool *pool, tp_task *task)
+bool tp_unblock(tp_pool *pool, tp_task *task)
 {
+    if (tp_task_is_inherited(task) || task->place != TP_BLOCKED || !task->blocked->request.defer) {
+        return false;
+    }
     tp_blocked *blocked = task->blocked;
     unlink_blocked(pool, blocked);
     free(blocked);
+    return true;
+}
+
+void tp_refuse_deferred(tp_pool *pool, tp_status fate, tp_followup *followup)
+{
+    for (tp_link *link = pool->live.blocked.first; link;) {
+        tp_task *task = TP_CONTAINER(link, tp_blocked, link)->request.task;
+        link = link->next;
+        if (tp_unblock(pool, task)) {
+            pool->live.rejected++;
+            tp_give_up(pool, task, fate, followup);
+        }
+    }
 }
 
 static void pass_verdict(tp_pool *pool, tp_blocked *blocked, tp_followup *followup)
@@ -181,9 +196,8 @@ static tp_status await_verdict(tp_pool *pool, tp_blocked *blocked, tp_receipt *r
 bool tp_pool_expire(tp_pool *pool, tp_task *task, tp_receipt *receipt)
 {
     tp_lock(pool);
-    bool expired = !tp_task_is_inherited(task) && task->place == TP_BLOCKED;
+    bool expired = tp_unblock(pool, task);
     if (expired) {
-        tp_unblock(pool, task);
         note_rejection(pool, receipt);
     }
     tp_unlock(pool);
@@ -220,17 +234,12 @@ static tp_status admit(tp_pool *pool, const tp_request *request, tp_ticket *tick
     return policy == TP_DISCARD_OLDEST ? TP_NO_MEMORY : TP_FULL;
 }
 
-static bool takes_batches(const tp_pool *pool)
-{
-    return pool->config.queue == TP_LINKED && !pool->config.timings &&
-           pool->limits.capacity == TP_UNBOUNDED &&
-           (!pool->config.queue_first || tp_worker_count(pool) >= pool->limits.core_workers);
-}
-
 bool tp_pool_takes_batches(tp_pool *pool)
 {
     tp_lock(pool);
-    bool takes = takes_batches(pool);
+    bool takes = pool->config.queue == TP_LINKED && !pool->config.timings &&
+                 pool->limits.capacity == TP_UNBOUNDED &&
+                 (!pool->config.queue_first || tp_worker_count(pool) >= pool->limits.core_workers);
     tp_unlock(pool);
     return takes;
 }
@@ -253,15 +262,16 @@ static tp_status submit_batch(tp_pool *pool, const tp_request *request, tp_recei
     tp_ticket ticket = 0;
     uint32_t generation = tp_generation;
     tp_lock(pool);
-    tp_status status = takes_batches(pool) ? admit(pool, request, &ticket, &followup) : TP_FULL;
-    pool->live.rejected += status != TP_OK && status != TP_FULL;
+    tp_status status =
+        tp_run_state(pool) == TP_RUNNING ? accept(pool, request, &ticket) : refusal(pool);
+    pool->live.rejected += status != TP_OK;
     bool grows = ticket || (status == TP_OK && tp_needs_worker(pool));
     pool->live.growers += grows;
     tp_commit_now(pool, &followup);
 
     receipt->accepted = status == TP_OK;
     if (ticket) {
-        status = tp_start_worker(pool, ticket, request->task, receipt);
+        status = tp_start_worker(pool, ticket, request, receipt);
     }
     if (grows) {
         tp_grow(pool);
@@ -287,7 +297,7 @@ static tp_status submit_one(tp_pool *pool, const tp_request *request, tp_receipt
 
     if (ticket) {
         tp_wakes_flush(&followup.wakes);
-        status = tp_start_worker(pool, ticket, request->task, receipt);
+        status = tp_start_worker(pool, ticket, request, receipt);
     }
     tp_pool_follow_up(pool, &followup);
     return blocked ? await_verdict(pool, blocked, receipt) : status;

@@ -16,6 +16,8 @@ void tp_set_worker_state(tp_worker *worker, tp_worker_state state)
             live->timekeeper = NULL;
         }
     }
+    live->helpers -= worker->is_helper;
+    worker->is_helper = false;
     live->in_state[worker->state]--;
     live->in_state[state]++;
     worker->state = state;
@@ -28,6 +30,8 @@ static void wake(tp_worker *worker, bool helper, tp_followup *followup)
     tp_set_worker_state(worker, TP_WOKEN);
     atomic_store_explicit(&worker->woken_at, helper ? tp_now() : 0, memory_order_relaxed);
     if (helper) {
+        worker->is_helper = true;
+        pool->live.helpers++;
         atomic_store_explicit(&worker->woken_at_progress, tp_progress(pool), memory_order_relaxed);
         atomic_store_explicit(&worker->woken_beside, pool->live.running, memory_order_relaxed);
     }
@@ -57,22 +61,21 @@ static void summon_timekeeper(tp_pool *pool, tp_followup *followup)
 static void summon(tp_pool *pool, tp_followup *followup)
 {
     const struct tp_live *live = &pool->live;
-    bool on_its_way = live->in_state[TP_WOKEN] > 0;
+    /* A helper may be hanging back, which is no use while nobody runs anything. */
+    if (live->in_state[TP_WOKEN] > (live->running ? 0 : live->helpers)) {
+        return;
+    }
     if (tp_is_delayed(pool)) {
-        if (!on_its_way) {
-            summon_timekeeper(pool, followup);
-        }
-    } else if (!on_its_way) {
+        summon_timekeeper(pool, followup);
+    } else {
         wake(top_idle(pool), live->running > 0, followup);
-    } else if (live->running == 0 && !tp_parker_is_asleep(&top_idle(pool)->parker)) {
-        wake(top_idle(pool), false, followup); /* costs no system call, and it will be first */
     }
 }
 
 bool tp_needs_worker(const tp_pool *pool)
 {
     size_t workers = tp_worker_count(pool);
-    if (workers >= pool->limits.max_workers || pool->live.cannot_start) {
+    if (workers >= pool->limits.max_workers || (pool->live.cannot_start && workers > 0)) {
         return false;
     }
     /* Only the head of a delay queue needs a worker: taking it brings the next one up. */
@@ -122,9 +125,13 @@ void tp_rebalance(tp_pool *pool, tp_followup *followup)
         if (live->idle.first) {
             summon(pool, followup);
         }
-        followup->grow |= !live->growers && tp_needs_worker(pool);
+        if (!live->growers && tp_needs_worker(pool)) {
+            followup->grow = true;
+        }
     } else if (tp_run_state(pool) != TP_RUNNING) {
         try_terminate(pool, followup);
+    } else if (live->timekeeper && live->timekeeper->idle_since) {
+        wake(live->timekeeper, false, followup); /* it stayed for a task that has gone */
     }
     if (live->stalled) {
         tp_end_stall(pool, &followup->wakes);

@@ -19,12 +19,20 @@ static tp_list collect_dropped(const tp_config *config, tp_followup *followup)
     return tasks;
 }
 
+static void grow_if_asked(tp_pool *pool, const tp_followup *followup)
+{
+    if (followup->grow) {
+        tp_grow(pool);
+    }
+}
+
 /* All are ended before the first is released, so a callback of one can wait for another. */
 static void return_dropped(tp_pool *pool, tp_followup *followup)
 {
     const tp_config *config = &pool->config;
     tp_errand errand;
     tp_errand_begin(&errand, pool, 0);
+    grow_if_asked(pool, followup);
     tp_list tasks = collect_dropped(config, followup);
     TP_EACH (link, &tasks) {
         config->host->abandon(config->context, tp_task_of(link), followup->detail);
@@ -38,11 +46,10 @@ static void call_host(tp_pool *pool, tp_followup *followup)
     /* A copy, because the host's code may come back to the worker that owns `followup`. */
     tp_followup todo = *followup;
     *followup = (tp_followup){0};
-    if (todo.grow) {
-        tp_grow(pool);
-    }
     if (todo.has_dropped) {
         return_dropped(pool, &todo);
+    } else {
+        grow_if_asked(pool, &todo);
     }
     if (todo.tidy) {
         tp_tidy(pool);

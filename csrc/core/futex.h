@@ -19,4 +19,7 @@ void tp_futex_wake(const void *word);
 
 void tp_futex_after_fork(void);
 
+/* The core that the calling thread is on, or -1 where that is not cheap to learn. */
+int tp_current_cpu(void);
+
 #endif

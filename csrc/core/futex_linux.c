@@ -1,7 +1,12 @@
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE /* NOLINT: for sched_getcpu */
+#endif
+
 #include "futex.h"
 
 #ifdef TP_LINUX_FUTEX
 
+#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -18,6 +23,11 @@ void tp_futex_wait(atomic_uint *word, unsigned expected, tp_time deadline)
 void tp_futex_wake(const void *word)
 {
     syscall(SYS_futex, word, WAKE_PRIVATE, 1);
+}
+
+int tp_current_cpu(void)
+{
+    return sched_getcpu();
 }
 
 void tp_futex_after_fork(void)

@@ -67,6 +67,11 @@ void tp_futex_wake(const void *word)
     pthread_cond_broadcast(&locked->changed);
 }
 
+int tp_current_cpu(void)
+{
+    return -1;
+}
+
 void tp_futex_after_fork(void)
 {
     init_table();

@@ -5,6 +5,8 @@
 #define SPIN_BUDGET (20 * TP_MICROSECOND)
 /* Jobs shorter than this are not worth sharing: handing one over costs more than running it. */
 #define BRISK_JOB (1 * TP_MICROSECOND)
+/* With jobs shorter than this, waking a helper for each burst costs more than having one nap. */
+#define SHORT_JOB (10 * TP_MICROSECOND)
 #define NAP (100 * TP_MICROSECOND)
 /* A wait for the global lock this long, with this little done, was for a thread outside the pool.
  */
@@ -26,13 +28,16 @@ static tp_time retirement_time(tp_worker *worker)
     return tp_after(worker->idle_since, limits->keep_alive);
 }
 
-/* Only the top of the stack spins, so a newcomer goes under one that does. */
-static void push_idle(tp_worker *worker)
+/* Only the top of the stack spins, so a newcomer goes under one that does. One that was woken in
+ * vain has no reason to expect work, and would take a core from those that have some. */
+static void push_idle(tp_worker *worker, bool has_worked)
 {
     tp_list *idle = &worker->pool->live.idle;
     tp_link *top = idle->first;
-    worker->spins = !top || tp_parker_is_asleep(&TP_CONTAINER(top, tp_worker, idle_link)->parker);
-    tp_list_insert(idle, &worker->idle_link, worker->spins ? top : top->next);
+    bool top_is_awake =
+        top && !tp_parker_is_asleep(&TP_CONTAINER(top, tp_worker, idle_link)->parker);
+    worker->spins = has_worked && !(top_is_awake && TP_CONTAINER(top, tp_worker, idle_link)->spins);
+    tp_list_insert(idle, &worker->idle_link, top_is_awake && !worker->spins ? top->next : top);
     tp_parker_reset(&worker->parker);
     atomic_store_explicit(&worker->woken_at, 0, memory_order_relaxed);
     worker->parks = true;
@@ -52,6 +57,7 @@ bool tp_go_idle(tp_worker *worker)
 {
     tp_pool *pool = worker->pool;
     const tp_task *not_due = tp_queue_head(pool);
+    bool has_worked = worker->state == TP_BUSY || worker->state == TP_FINISHING;
     tp_set_worker_state(worker, TP_WOKEN); /* ready, and off the stack if it timed out */
     if (tp_worker_count(pool) > pool->limits.max_workers ||
         (!not_due && tp_run_state(pool) != TP_RUNNING)) {
@@ -65,11 +71,19 @@ bool tp_go_idle(tp_worker *worker)
         worker->idle_deadline = TP_FOREVER; /* the last one never leaves a task behind */
     }
     tp_set_worker_state(worker, TP_IDLE);
-    push_idle(worker);
+    push_idle(worker, has_worked);
     if (not_due) {
         keep_time(worker, tp_task_due(not_due));
     }
     return true;
+}
+
+static bool has_backlog(tp_pool *pool)
+{
+    tp_lock(pool);
+    bool has = pool->live.waiting > 0;
+    tp_unlock(pool);
+    return has;
 }
 
 /* A helper stays away for as long as the running workers race through their jobs. It is still "on
@@ -82,7 +96,8 @@ static void hang_back(tp_worker *worker)
     while (since) {
         tp_time now = tp_now();
         uint64_t progress = tp_progress(worker->pool);
-        if ((tp_time)(progress - done) * BRISK_JOB <= (now - since) * (tp_time)runners) {
+        tp_time jobs = (tp_time)(progress - done), spent = (now - since) * (tp_time)runners;
+        if (jobs * BRISK_JOB <= spent && (jobs * SHORT_JOB <= spent || has_backlog(worker->pool))) {
             return;
         }
         since = now;

@@ -63,6 +63,7 @@ struct tp_worker {
     /* The pool's lock. Only its own thread changes `job`, and may read it without. */
     tp_link link, idle_link;
     tp_worker_state state;
+    bool is_helper; /* TP_WOKEN only in case the running tasks take long */
     tp_task *first;
     tp_job job;
     tp_time started;
@@ -91,8 +92,9 @@ struct tp_pool {
     /* Seldom written, and read without the lock. */
     alignas(TP_CACHE_LINE) tp_config config;
     _Atomic uint32_t generation;
-    _Atomic tp_ctl ctl;    /* written under the lock */
-    atomic_bool oversized; /* more workers than the maximum; written under the lock */
+    _Atomic tp_ctl ctl; /* written under the lock */
+    /* Since a resize, a finished item of a batch may let a worker retire or a submitter in. */
+    atomic_bool items_need_lock;
 
     /* Jobs finished, more or less: it only steers how eagerly workers wake. */
     alignas(TP_CACHE_LINE) _Atomic uint64_t progress;
@@ -115,6 +117,7 @@ struct tp_pool {
         uint64_t submitted, rejected, outcomes[TP_OUTCOMES];
 
         size_t in_state[TP_WORKER_STATES];
+        size_t helpers;
         tp_list idle; /* a stack, so that the cold ones at the bottom can retire */
         tp_worker *timekeeper;
         size_t stalled; /* workers with a need */
@@ -144,8 +147,8 @@ static inline size_t tp_worker_count(const tp_pool *pool)
 static inline void tp_set_ctl(tp_pool *pool, tp_state state, size_t workers)
 {
     atomic_store_explicit(&pool->ctl, tp_ctl_pack(state, workers), memory_order_release);
-    atomic_store_explicit(&pool->oversized, workers > pool->limits.max_workers,
-                          memory_order_relaxed);
+    bool is_shrunk = workers > pool->limits.max_workers || pool->limits.capacity != TP_UNBOUNDED;
+    atomic_store_explicit(&pool->items_need_lock, is_shrunk, memory_order_relaxed);
 }
 
 static inline bool tp_is_delayed(const tp_pool *pool)
@@ -228,7 +231,9 @@ tp_task *tp_queue_any_first(const tp_pool *pool);
 
 /* admission.c */
 void tp_admit_blocked(tp_pool *pool, tp_followup *followup);
-void tp_unblock(tp_pool *pool, tp_task *task);
+/* Takes out a deferred task that still waits for room, and says whether it was one. */
+bool tp_unblock(tp_pool *pool, tp_task *task);
+void tp_refuse_deferred(tp_pool *pool, tp_status fate, tp_followup *followup);
 
 /* balance.c */
 void tp_rebalance(tp_pool *pool, tp_followup *followup);
@@ -242,7 +247,8 @@ tp_worker *tp_reserve_worker(tp_pool *pool);
 void tp_remove_worker(tp_worker *worker);
 tp_worker *tp_find_reserved(const tp_pool *pool, tp_ticket ticket);
 /* These two without the lock. */
-tp_status tp_start_worker(tp_pool *pool, tp_ticket ticket, tp_task *task, tp_receipt *receipt);
+tp_status tp_start_worker(tp_pool *pool, tp_ticket ticket, const tp_request *request,
+                          tp_receipt *receipt);
 void tp_grow(tp_pool *pool);
 
 /* worker.c */

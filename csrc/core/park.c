@@ -6,6 +6,8 @@ enum { AWAKE, ASLEEP, NOTIFIED };
 
 /* So that a spin which never pays costs under a microsecond per wait. */
 enum { MAX_PENALTY = 64 };
+/* How much longer a spinner that has been notified waits for the global lock. */
+#define BATON_BUDGET (30 * TP_MICROSECOND)
 enum { POLLS_PER_CLOCK_READ = 16 };
 
 static void set_baton(tp_runtime *runtime, bool is_free)
@@ -25,6 +27,7 @@ static bool grab_baton(tp_runtime *runtime)
 void tp_parker_init(tp_parker *parker, tp_runtime *runtime)
 {
     atomic_init(&parker->word, AWAKE);
+    atomic_init(&parker->notifier_cpu, -1);
     parker->runtime = runtime;
 }
 
@@ -47,6 +50,7 @@ bool tp_parker_is_asleep(const tp_parker *parker)
 void tp_parker_notify(tp_parker *parker, tp_wakes *wakes)
 {
     set_baton(parker->runtime, false); /* the notifier holds the global lock */
+    atomic_store_explicit(&parker->notifier_cpu, tp_current_cpu(), memory_order_relaxed);
     if (atomic_exchange(&parker->word, NOTIFIED) != ASLEEP) {
         return;
     }
@@ -101,17 +105,26 @@ static bool poll_for(tp_parker *parker, tp_time budget)
     return false;
 }
 
+/* Then the notification came because the spinner was preempted, and not thanks to its spinning. */
+static bool shares_cpu_with_notifier(const tp_parker *parker)
+{
+    int cpu = atomic_load_explicit(&parker->notifier_cpu, memory_order_relaxed);
+    return cpu >= 0 && cpu == tp_current_cpu();
+}
+
 bool tp_spin(tp_parker *parker, tp_spinner *spinner, tp_time budget)
 {
-    if (poll_for(parker, budget)) {
+    bool hit = poll_for(parker, budget) ||
+               (tp_parker_is_notified(parker) && poll_for(parker, BATON_BUDGET));
+    if (hit && !shares_cpu_with_notifier(parker)) {
         spinner->penalty /= 2;
-        return true;
+    } else {
+        spinner->skips_left = spinner->penalty;
+        if (spinner->penalty < MAX_PENALTY) {
+            spinner->penalty = spinner->penalty ? 2 * spinner->penalty : 1;
+        }
     }
-    spinner->skips_left = spinner->penalty;
-    if (spinner->penalty < MAX_PENALTY) {
-        spinner->penalty = spinner->penalty ? 2 * spinner->penalty : 1;
-    }
-    return false;
+    return hit;
 }
 
 void tp_sleep(tp_parker *parker, tp_time deadline)

@@ -32,6 +32,7 @@ typedef struct tp_runtime {
 /* A flag that one thread waits for. It stays set until that thread resets it. */
 typedef struct {
     atomic_uint word;
+    atomic_int notifier_cpu;
     tp_runtime *runtime;
 } tp_parker;
 
@@ -61,7 +62,7 @@ void tp_resume(tp_runtime *runtime, void *token);
 
 /* Says whether this wait may spin, and counts it as skipped if not. */
 bool tp_spin_is_earned(tp_spinner *spinner);
-/* Polls for at most `budget`, until notified and the global lock looks free. */
+/* Polls for `budget`, until notified and the global lock looks free. */
 bool tp_spin(tp_parker *parker, tp_spinner *spinner, tp_time budget);
 /* Returns when notified, at the deadline, on a signal or for no reason. */
 void tp_sleep(tp_parker *parker, tp_time deadline);

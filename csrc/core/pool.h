@@ -126,8 +126,8 @@ typedef struct {
 } tp_receipt;
 
 tp_status tp_pool_submit(tp_pool *pool, const tp_request *request, tp_receipt *receipt);
-/* Can items go in as a batch and still be treated as they would be one by one? If a resize
- * changes that, submitting the batch answers TP_FULL and counts no rejection. */
+/* Can items go in as a batch and still be treated as they would be one by one? Ask first: a batch
+ * is never rejected as full, but counts as having come before any resize since. */
 bool tp_pool_takes_batches(tp_pool *pool);
 
 /* Returns where the task was. If it was waiting anywhere, it is now the caller's. Of a batch, the

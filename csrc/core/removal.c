@@ -6,8 +6,8 @@ tp_place tp_pool_withdraw(tp_pool *pool, tp_task *task, tp_followup *followup)
     tp_lock(pool);
     tp_place place = tp_task_is_inherited(task) ? TP_OUTSIDE : task->place;
     if (place == TP_BLOCKED) {
-        tp_unblock(pool, task);
-        pool->live.rejected++;
+        place = tp_unblock(pool, task) ? TP_BLOCKED : TP_OUTSIDE;
+        pool->live.rejected += place == TP_BLOCKED;
     } else if (place != TP_OUTSIDE && place != TP_STARTED) {
         tp_queue_cancel(pool, task);
     }

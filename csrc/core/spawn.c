@@ -72,6 +72,7 @@ static bool give_up_growing(tp_pool *pool, void *error)
     pool->live.cannot_start = true;
     if (tp_worker_count(pool) == 0) {
         tp_queue_drop_all(pool, TP_NO_THREAD, &followup);
+        tp_refuse_deferred(pool, TP_NO_THREAD, &followup);
     }
     bool failed_backlog = followup.has_dropped;
     tp_commit_now(pool, &followup);
@@ -95,9 +96,11 @@ static void dismiss(tp_pool *pool, void *error, bool absorbed)
 }
 
 /* Undoes the acceptance of a task that nothing of has started. */
-static bool take_back(tp_pool *pool, tp_task *task)
+static bool take_back(tp_pool *pool, const tp_request *request)
 {
-    if (tp_task_is_inherited(task) || !tp_task_is_waiting(task)) {
+    tp_task *task = request->task;
+    bool has_repeated = task->kind == TP_PERIODIC && tp_task_due(task) != request->order.rank;
+    if (tp_task_is_inherited(task) || !tp_task_is_waiting(task) || has_repeated) {
         return false;
     }
     size_t jobs = task->kind == TP_BATCH ? tp_batch_of(task)->size : 1;
@@ -115,8 +118,10 @@ static bool can_keep_backlog(const tp_pool *pool)
     return tp_worker_count(pool) > 0 && tp_queue_length(pool) <= pool->limits.capacity;
 }
 
-/* Starts the worker that was reserved for `task`, which the caller keeps alive, or for prestart. */
-tp_status tp_start_worker(tp_pool *pool, tp_ticket ticket, tp_task *task, tp_receipt *receipt)
+/* Starts the worker that was reserved for a request, whose task the caller keeps alive, or for
+ * prestart. */
+tp_status tp_start_worker(tp_pool *pool, tp_ticket ticket, const tp_request *request,
+                          tp_receipt *receipt)
 {
     tp_start_failure failure = start_thread(pool, ticket);
     if (!failure.error) {
@@ -124,8 +129,8 @@ tp_status tp_start_worker(tp_pool *pool, tp_ticket ticket, tp_task *task, tp_rec
     }
     tp_lock(pool);
     bool revoked = revoke_ticket(pool, ticket);
-    bool fails = revoked && (failure.transient || !task || !can_keep_backlog(pool)) &&
-                 (!task || take_back(pool, task));
+    bool fails = revoked && (failure.transient || !request || !can_keep_backlog(pool)) &&
+                 (!request || take_back(pool, request));
     receipt->accepted = !fails;
     bool failed_backlog = false;
     if (failure.transient || !revoked) {

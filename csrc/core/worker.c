@@ -185,7 +185,7 @@ bool tp_worker_next_item(tp_worker *worker, tp_outcome outcome, size_t *item)
 {
     tp_pool *pool = worker->pool;
     if (worker->depth > 0 || tp_worker_is_inherited(worker) ||
-        atomic_load_explicit(&pool->oversized, memory_order_relaxed)) {
+        atomic_load_explicit(&pool->items_need_lock, memory_order_relaxed)) {
         return false;
     }
     tp_batch *batch = tp_batch_of(worker->job.task);

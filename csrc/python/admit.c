@@ -3,18 +3,28 @@
 #include "submit.h"
 #include "task.h"
 
+/* Only a signal handler may make a submission raise although its task was accepted. */
+static void log_unless_from_signal(ModuleState *state, PyObject *owner)
+{
+    PyObject *error = PyErr_GetRaisedException();
+    bool is_raised = is_from_signal(state, error);
+    PyErr_SetRaisedException(error);
+    if (!is_raised) {
+        log_error(state, "making room for", owner);
+    }
+}
+
 tp_status offer(Engine *engine, PyObject *owner, const tp_request *request, tp_receipt *receipt)
 {
-    if (atomic_load_explicit(&engine->state->exiting, memory_order_relaxed) &&
-        (!engine->daemon || Py_IsFinalizing())) {
-        PyErr_SetString(PyExc_RuntimeError,
-                        "cannot schedule new futures after interpreter shutdown");
+    if (engine_check_not_exiting(engine) < 0) {
         return TP_HOST_ERROR;
     }
-    Py_INCREF(owner);
+    new_shared_ref(owner);
     tp_status status = tp_pool_submit(engine->pool, request, receipt);
     if (!receipt->accepted) {
         Py_DECREF(owner);
+    } else if (status != TP_HOST_ERROR && PyErr_Occurred()) {
+        log_unless_from_signal(engine->state, owner);
     }
     return status;
 }
@@ -40,7 +50,7 @@ static Future *make_task(Submitter *executor, Engine *engine, const Terms *terms
     }
     bool with_context = engine->propagate_context || terms->with_context;
     bool needs_executor = terms->period || engine_has_hooks(engine);
-    if ((with_context && !(future->call.context = PyContext_CopyCurrent())) ||
+    if ((with_context && !(future->call.context = into_shared_ref(PyContext_CopyCurrent()))) ||
         (needs_executor && keep_executor(future, executor, terms) < 0)) {
         Py_CLEAR(future);
     }
@@ -104,7 +114,11 @@ PyObject *admit(Submitter *executor, Engine *engine, const Terms *terms, const C
     }
     tp_request request = request_for(engine, future, terms);
     tp_receipt receipt = {0};
+    future_hide_from_collector(future);
     tp_status status = offer(engine, (PyObject *)future, &request, &receipt);
+    if (!receipt.accepted) {
+        future_show_to_collector(future);
+    }
     if (status == TP_DEFERRED) {
         future->was_deferred = true;
     } else if (status == TP_FULL && !PyErr_Occurred()) {

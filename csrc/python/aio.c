@@ -60,13 +60,14 @@ static void deliver_one(ModuleState *state, PyObject *future, PyObject *awaitabl
 static PyObject *deliver(PyObject *op, PyObject *Py_UNUSED(ignored))
 {
     Waiter *bridge = (Waiter *)op;
-    PyObject *future, *awaitable, *first_error = NULL;
-    for (int found; (found = waiter_poll(bridge, &future, &awaitable));) {
-        if (found > 0) {
+    PyObject *first_error = NULL;
+    for (PyObject *future; (future = waiter_pop(bridge));) {
+        PyObject *awaitable = waiter_forget(bridge, future);
+        if (awaitable) {
             deliver_one(bridge->state, future, awaitable);
-            Py_DECREF(future);
             Py_DECREF(awaitable);
         }
+        Py_DECREF(future);
         restore_error(first_error);
         first_error = PyErr_GetRaisedException();
     }
@@ -78,7 +79,7 @@ static PyObject *deliver(PyObject *op, PyObject *Py_UNUSED(ignored))
 static PyObject *await_and_deliver(PyObject *op, PyObject *ignored)
 {
     Waiter *bridge = (Waiter *)op;
-    if (waiter_outstanding(bridge) == 1 && !tp_parker_is_notified(&bridge->parker)) {
+    if (bridge->outstanding == 1 && !tp_parker_is_notified(&bridge->parker)) {
         tp_wait_briefly(&bridge->parker);
     }
     return deliver(op, ignored);
@@ -87,15 +88,36 @@ static PyObject *await_and_deliver(PyObject *op, PyObject *ignored)
 static PyMethodDef deliver_def = {"deliver", deliver, METH_NOARGS, NULL};
 static PyMethodDef await_and_deliver_def = {"deliver", await_and_deliver, METH_NOARGS, NULL};
 
-/* On any thread. A loop that has been closed raises RuntimeError, and wants no results. */
+static bool set_armed(Waiter *bridge, bool armed)
+{
+    ObjectLock lock;
+    lock_object(&lock, bridge);
+    bool was_armed = bridge->armed;
+    bridge->armed = armed;
+    unlock_object(&lock);
+    return was_armed;
+}
+
+/* On any thread. A loop that has been closed raises RuntimeError, and wants no results. After any
+ * other failure it tries once more, and then leaves it to the next result. */
 static void ring(Waiter *bridge)
 {
-    PyObject *earlier = PyErr_GetRaisedException();
-    call_method_with(bridge->loop, bridge->state->str.call_soon_threadsafe, &deliver_def, bridge);
-    if (PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_RuntimeError)) {
-        PyErr_Clear();
+    PyObject *first_error = PyErr_GetRaisedException();
+    bool failed = true;
+    for (int attempt = 0; failed && attempt < 2; attempt++) {
+        call_method_with(bridge->loop, bridge->state->str.call_soon_threadsafe, &deliver_def,
+                         bridge);
+        if (PyErr_Occurred() == PyExc_RuntimeError) {
+            PyErr_Clear();
+        }
+        failed = PyErr_Occurred() != NULL;
+        restore_error(first_error);
+        first_error = PyErr_GetRaisedException();
     }
-    restore_error(earlier);
+    if (failed) {
+        set_armed(bridge, true);
+    }
+    restore_error(first_error);
 }
 
 /* ---- Finding the bridge ---- */
@@ -182,12 +204,7 @@ static void limit_wait_for_room(ModuleState *state, PyObject *loop, PyObject *ob
 /* For a lone task the loop comes to look, which is cheaper than being woken. */
 static void expect_soon(Waiter *bridge)
 {
-    ObjectLock lock;
-    lock_object(&lock, bridge);
-    bool was_armed = bridge->armed;
-    bridge->armed = false;
-    unlock_object(&lock);
-    if (was_armed) {
+    if (set_armed(bridge, false)) {
         tp_parker_reset(&bridge->parker);
         call_method_with(bridge->loop, bridge->state->str.call_soon, &await_and_deliver_def,
                          bridge);
@@ -201,7 +218,7 @@ static void link_up(Waiter *bridge, PyObject *future, PyObject *awaitable)
 {
     ModuleState *state = bridge->state;
     call_method_with(awaitable, state->str.add_done_callback, &abandon_def, future);
-    if (!PyErr_Occurred() && waiter_outstanding(bridge) == 0) {
+    if (!PyErr_Occurred() && bridge->outstanding == 0) {
         expect_soon(bridge);
     }
     if (!PyErr_Occurred() && waiter_collect(bridge, future, awaitable) == 0) {

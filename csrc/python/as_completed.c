@@ -9,14 +9,14 @@ typedef struct {
     PyObject_HEAD
     Turn turn;
     Waiter *waiter; /* NULL once it has ended */
-    Py_ssize_t total;
+    size_t total;
     tp_time deadline;
 } AsCompleted;
 
 static void end(AsCompleted *self)
 {
     if (self->waiter) {
-        waiter_close(self->waiter, NULL);
+        waiter_close(self->waiter, waiter_unwatch);
         Py_CLEAR(self->waiter);
     }
 }
@@ -40,7 +40,7 @@ static PyObject *as_completed_new(ModuleState *state, PyObject *futures, PyObjec
         Py_XDECREF(self);
         return NULL;
     }
-    self->total = waiter_outstanding(self->waiter);
+    self->total = self->waiter->outstanding;
     return (PyObject *)self;
 }
 
@@ -67,16 +67,21 @@ PyObject *module_as_completed(PyObject *module, PyObject *args, PyObject *kwargs
 
 static PyObject *next_future(AsCompleted *self)
 {
-    if (!self->waiter || waiter_outstanding(self->waiter) == 0) {
+    if (!self->waiter || self->waiter->outstanding == 0) {
         return NULL;
     }
-    PyObject *future;
-    tp_status status = waiter_next(self->waiter, self->deadline, &future);
+    tp_status status;
+    PyObject *future = waiter_next(self->waiter, self->deadline, &status);
     if (status == TP_TIMEOUT) {
-        return PyErr_Format(PyExc_TimeoutError, "%zd (of %zd) futures unfinished",
-                            waiter_outstanding(self->waiter), self->total);
+        return PyErr_Format(PyExc_TimeoutError, "%zu (of %zu) futures unfinished",
+                            self->waiter->outstanding, self->total);
     }
-    return status == TP_OK ? future : raise_status(self->waiter->state, status);
+    if (!future) {
+        return raise_status(self->waiter->state, status);
+    }
+    Py_XDECREF(waiter_forget(self->waiter, future));
+    waiter_unwatch(self->waiter, future); /* a standard future keeps its waiters */
+    return unless_error(future);
 }
 
 static PyObject *as_completed_next(PyObject *op)

@@ -7,6 +7,8 @@
 /* What is in an item's first slot. The reader turns UNFINISHED into AWAITED before it sleeps. */
 enum { UNFINISHED, AWAITED, HAS_RESULT, HAS_ERROR, HAS_FUTURE, WAS_CANCELLED };
 
+enum { ROWS_PER_SIGNAL_CHECK = 1 << 16 };
+
 static PyObject **slots_of(const Batch *batch, size_t item)
 {
     return &batch->slots[item * batch->arity];
@@ -25,15 +27,24 @@ static void clear_arguments(Batch *batch, size_t item)
     }
 }
 
-/* Takes over `value`. Says whether the reader had to be told. */
-static bool publish(Batch *batch, size_t item, PyObject *value, uint8_t mark, tp_wakes *wakes)
+static void tell_collector(Batch *batch, size_t item, tp_wakes *wakes)
+{
+    ObjectLock lock;
+    lock_object(&lock, batch);
+    batch->completions[batch->completed++] = item;
+    unlock_object(&lock);
+    waiter_notify(batch->collector, (PyObject *)batch, false, wakes);
+}
+
+/* Takes over `value`. */
+static void publish(Batch *batch, size_t item, PyObject *value, uint8_t mark, tp_wakes *wakes)
 {
     *slots_of(batch, item) = value;
-    bool is_awaited = exchange_byte(&batch->marks[item], mark) == AWAITED;
-    if (is_awaited) {
+    if (exchange_byte(&batch->marks[item], mark) == AWAITED) {
         tp_parker_notify(&batch->parker, wakes);
+    } else if (batch->collector) {
+        tell_collector(batch, item, wakes);
     }
-    return is_awaited;
 }
 
 /* The core must have been told of these items first, since the batch may go. */
@@ -46,60 +57,50 @@ static void count_off(Batch *batch, size_t items)
 
 /* ---- Submitting ---- */
 
-/* Returns 0 if one of them might block or run Python code as it is read. */
-static size_t shortest_length(PyObject *iterables)
+bool engine_takes_batches(Engine *engine)
 {
-    size_t shortest = PyTuple_GET_SIZE(iterables) ? SIZE_MAX : 0;
-    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(iterables); i++) {
-        PyObject *iterable = PyTuple_GET_ITEM(iterables, i);
-        if (!PyList_CheckExact(iterable) && !PyTuple_CheckExact(iterable) &&
-            !PyRange_Check(iterable)) {
-            return 0;
-        }
-        Py_ssize_t length = PyObject_Length(iterable);
-        if (length < 0) {
-            PyErr_Clear(); /* a range too long to count */
-            return 0;
-        }
-        shortest = Py_MIN(shortest, (size_t)length);
-    }
-    return shortest;
+    return !engine_has_hooks(engine) && !engine->log_unread_errors &&
+           tp_pool_takes_batches(engine->pool);
 }
 
-/* Returns false if it failed, or if another thread has shortened the list. */
-static bool fill_column(Batch *batch, size_t column, PyObject *iterable)
+/* Returns how many rows it got: fewer than `rows` if another thread has shortened a list. */
+static size_t fill_column(Batch *batch, size_t column, PyObject *iterator, size_t rows)
 {
-    PyObject *iterator = PyObject_GetIter(iterable);
-    if (!iterator) {
-        return false;
-    }
     iternextfunc next = Py_TYPE(iterator)->tp_iternext;
-    size_t item = 0;
-    while (item < batch->core.size && (slots_of(batch, item)[column] = next(iterator))) {
-        item++;
+    PyObject **slot = &batch->slots[column];
+    size_t row = 0;
+    for (size_t stride = batch->arity; row < rows && (*slot = next(iterator)); slot += stride) {
+        if (++row % ROWS_PER_SIGNAL_CHECK == 0 && PyErr_CheckSignals() < 0) {
+            break;
+        }
     }
-    Py_DECREF(iterator);
-    return item == batch->core.size;
+    return row;
 }
 
-static bool fill(Batch *batch, PyObject *iterables, size_t size)
+static bool fill(Batch *batch, PyObject *iterators, size_t size)
 {
     batch->slots = (PyObject **)PyMem_Calloc(size, batch->arity * sizeof(PyObject *));
     batch->marks = PyMem_Calloc(size, 1);
-    if (!batch->slots || !batch->marks) {
+    batch->completions = batch->collector ? PyMem_New(size_t, size) : NULL;
+    if (!batch->slots || !batch->marks || (batch->collector && !batch->completions)) {
         PyErr_NoMemory();
         return false;
     }
-    batch->core.size = size;
-    for (size_t column = 0; column < batch->arity; column++) {
-        if (!fill_column(batch, column, PyTuple_GET_ITEM(iterables, column))) {
-            return false;
-        }
+    size_t rows = fill_column(batch, 0, PyTuple_GET_ITEM(iterators, 0), size);
+    size_t touched = rows;
+    for (size_t column = 1; column < batch->arity && !PyErr_Occurred(); column++) {
+        rows = fill_column(batch, column, PyTuple_GET_ITEM(iterators, column), rows);
     }
-    return true;
+    batch->core.size = rows;
+    batch->unfinished = rows;
+    while (touched > rows) {
+        clear_arguments(batch, --touched);
+    }
+    return rows > 0 && !PyErr_Occurred();
 }
 
-static Batch *batch_new(Engine *engine, PyObject *fn, PyObject *iterables, size_t size)
+static Batch *batch_new(Engine *engine, PyObject *fn, PyObject *iterators, size_t size,
+                        Waiter *collector)
 {
     PyTypeObject *type = engine->state->batch_type;
     Batch *batch = (Batch *)type->tp_alloc(type, 0);
@@ -108,36 +109,34 @@ static Batch *batch_new(Engine *engine, PyObject *fn, PyObject *iterables, size_
     }
     batch->engine = (Engine *)Py_NewRef(engine);
     batch->fn = Py_NewRef(fn);
-    batch->arity = (size_t)PyTuple_GET_SIZE(iterables);
+    batch->collector = (Waiter *)Py_XNewRef(collector);
+    batch->arity = (size_t)PyTuple_GET_SIZE(iterators);
     batch->core.task.kind = TP_BATCH;
+    batch->core.task.generation = tp_generation;
     atomic_init(&batch->has_reader, true);
-    atomic_init(&batch->unfinished, size);
     tp_parker_init(&batch->parker, &engine->state->runtime);
     if ((engine->propagate_context && !(batch->context = PyContext_CopyCurrent())) ||
-        !fill(batch, iterables, size)) {
+        !fill(batch, iterators, size) ||
+        (collector && waiter_expect(collector, (PyObject *)batch, Py_None, batch->core.size) < 0)) {
         Py_CLEAR(batch);
     }
     return batch;
 }
 
-Batch *batch_submit(Engine *engine, PyObject *fn, PyObject *iterables)
+Batch *batch_submit(Engine *engine, PyObject *fn, PyObject *iterators, size_t size,
+                    Waiter *collector)
 {
-    size_t size = shortest_length(iterables);
-    if (size == 0 || engine_has_hooks(engine) || engine->log_unread_errors ||
-        !tp_pool_takes_batches(engine->pool)) {
-        return NULL;
-    }
-    Batch *batch = batch_new(engine, fn, iterables, size);
+    Batch *batch = batch_new(engine, fn, iterators, size, collector);
     if (!batch) {
         return NULL;
     }
     tp_receipt receipt = {0};
     tp_status status =
         offer(engine, (PyObject *)batch, &(tp_request){.task = &batch->core.task}, &receipt);
-    if (status != TP_OK && status != TP_FULL) {
+    if (status != TP_OK) {
         raise_start_failure(engine->state, status, receipt.error);
     }
-    if (status != TP_OK || PyErr_Occurred()) {
+    if (PyErr_Occurred()) {
         batch->has_reader = false;
         Py_CLEAR(batch);
     }
@@ -180,7 +179,8 @@ void batch_run(Batch *batch, size_t item, Ticket *ticket, tp_worker *worker)
             tp_worker_finish(worker, outcome, !is_wanted);
         }
         uint8_t mark = ending.failed ? HAS_ERROR : HAS_RESULT;
-        if ((publish(batch, item, ending.value, mark, &followup->wakes) && goes_on) || !is_wanted) {
+        publish(batch, item, ending.value, mark, &followup->wakes);
+        if (goes_on ? followup->wakes.count > 0 : !is_wanted) {
             tp_pool_follow_up(batch->engine->pool, followup);
         }
         item = next;
@@ -224,9 +224,22 @@ void host_split(void *Py_UNUSED(context), tp_items items, void *detail, tp_list 
 
 /* ---- Reading ---- */
 
+/* Without the GIL, a reader at the workers' heels takes each cache line while they still write it.
+ */
+static void fall_behind(const Batch *batch, size_t item)
+{
+    enum { ITEMS_AHEAD = 256, PAUSES = 200 };
+    for (int i = 0; !HAS_GIL && batch->core.size - item > ITEMS_AHEAD && i < PAUSES; i++) {
+        tp_cpu_relax();
+    }
+}
+
 static tp_status await_item(Batch *batch, size_t item, tp_time deadline)
 {
     tp_job job = {&batch->core.task, item};
+    if (batch->marks[item] == UNFINISHED) {
+        fall_behind(batch, item);
+    }
     for (;;) {
         uint8_t mark = UNFINISHED;
         if (!atomic_compare_exchange_strong(&batch->marks[item], &mark, AWAITED) &&
@@ -269,13 +282,35 @@ static PyObject *read_slowly(Batch *batch, size_t item, tp_time deadline)
     return result;
 }
 
-PyObject *batch_read(Batch *batch, size_t item, tp_time deadline)
+bool batch_is_ready(const Batch *batch)
 {
+    return atomic_load_explicit(&batch->marks[batch->read], memory_order_relaxed) > AWAITED;
+}
+
+static size_t next_to_read(const Batch *batch)
+{
+    return batch->collector ? batch->completions[batch->read] : batch->read;
+}
+
+PyObject *batch_read_future(Batch *batch)
+{
+    size_t item = next_to_read(batch);
+    if (atomic_load_explicit(&batch->marks[item], memory_order_acquire) != HAS_FUTURE) {
+        return NULL;
+    }
+    batch->read++;
+    return take_value(batch, item);
+}
+
+PyObject *batch_read(Batch *batch, tp_time deadline)
+{
+    size_t item = next_to_read(batch);
+    batch->read++;
     bool is_there = atomic_load_explicit(&batch->marks[item], memory_order_acquire) == HAS_RESULT;
     return is_there ? take_value(batch, item) : read_slowly(batch, item, deadline);
 }
 
-static void cancel_rest(Batch *batch, size_t item)
+static void cancel_rest(Batch *batch)
 {
     tp_pool *pool = batch->engine->pool;
     tp_followup followup = {0};
@@ -284,18 +319,18 @@ static void cancel_rest(Batch *batch, size_t item)
     if (place == TP_HANDED || place == TP_STORED) {
         host_split(NULL, tp_batch_rest(&batch->core, TP_CANCELLED), NULL, NULL);
     }
-    for (; item < batch->core.size; item++) {
-        if (batch->marks[item] == HAS_FUTURE) {
+    for (size_t item = 0; item < batch->core.size; item++) {
+        if (batch->marks[item] == HAS_FUTURE && *slots_of(batch, item)) {
             future_cancel((Future *)*slots_of(batch, item));
         }
     }
 }
 
-void batch_leave(Batch *batch, size_t item, bool cancel)
+void batch_leave(Batch *batch, bool cancel)
 {
     batch->has_reader = false;
-    if (cancel && item < batch->core.size) {
-        cancel_rest(batch, item);
+    if (cancel) {
+        cancel_rest(batch);
     }
 }
 
@@ -308,13 +343,14 @@ static int batch_traverse(PyObject *op, visitproc visit, void *arg)
     Py_VISIT(self->engine);
     Py_VISIT(self->fn);
     Py_VISIT(self->context);
+    Py_VISIT(self->collector);
     for (size_t i = 0; i < self->core.size * self->arity; i++) {
         Py_VISIT(self->slots[i]);
     }
     return 0;
 }
 
-/* No tp_clear: only its iterator refers to a finished batch, and that breaks the cycle. */
+/* No tp_clear: only its iterator and collector refer to a finished batch, and they break cycles. */
 static void batch_dealloc(PyObject *op)
 {
     Batch *self = (Batch *)op;
@@ -325,6 +361,8 @@ static void batch_dealloc(PyObject *op)
     }
     PyMem_Free((void *)self->slots);
     PyMem_Free((void *)self->marks);
+    PyMem_Free(self->completions);
+    Py_XDECREF(self->collector);
     Py_XDECREF(self->context);
     Py_DECREF(self->fn);
     Py_DECREF(self->engine);

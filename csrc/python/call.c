@@ -46,15 +46,15 @@ int call_init(Call *call, const CallView *view)
 {
     Py_ssize_t count = view->nargs + count_keywords(view->kwnames);
     if (count > INLINE_ARGS) {
-        if (!(call->args[1] = tuple_of(view->args, count))) {
+        if (!(call->args[1] = into_shared_ref(tuple_of(view->args, count)))) {
             return -1;
         }
     } else {
         for (Py_ssize_t i = 0; i < count; i++) {
-            call->args[i] = Py_NewRef(view->args[i]);
+            call->args[i] = new_shared_ref(view->args[i]);
         }
     }
-    call->fn = Py_NewRef(view->fn);
+    call->fn = new_shared_ref(view->fn);
     call->kwnames = Py_XNewRef(view->kwnames);
     return 0;
 }

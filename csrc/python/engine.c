@@ -68,6 +68,10 @@ static int engine_setup(Engine *self, PyObject *args, PyObject *kwargs)
     PyObject *crew, *sizing, *block_timeout, *before, *after;
     int queue, queue_first;
     tp_limits limits;
+    if (self->state->py.Future == Py_None) {
+        PyErr_SetString(PyExc_RuntimeError, "tpool._core has to be imported through tpool");
+        return -1;
+    }
     if (!PyArg_ParseTupleAndKeywords(
             args, kwargs, "OOippOppppOO:Engine", names, &crew, &sizing, &queue, &queue_first,
             &self->timings, &block_timeout, &self->daemon, &self->propagate_context,
@@ -166,7 +170,8 @@ static PyObject *engine_prestart(PyObject *op, PyObject *Py_UNUSED(ignored))
 {
     Engine *self = (Engine *)op;
     void *error = NULL;
-    tp_status status = tp_pool_prestart(self->pool, &error);
+    tp_status status =
+        engine_check_not_exiting(self) < 0 ? TP_HOST_ERROR : tp_pool_prestart(self->pool, &error);
     if (status == TP_OK || status == TP_FULL) {
         return unless_error(PyBool_FromLong(status == TP_OK));
     }

@@ -30,6 +30,17 @@ static inline bool engine_has_hooks(const Engine *engine)
     return engine->before_execute || engine->after_execute;
 }
 
+static inline int engine_check_not_exiting(const Engine *engine)
+{
+    if (atomic_load_explicit(&engine->state->exiting, memory_order_relaxed) &&
+        (!engine->daemon || Py_IsFinalizing())) {
+        PyErr_SetString(PyExc_RuntimeError,
+                        "cannot schedule new futures after interpreter shutdown");
+        return -1;
+    }
+    return 0;
+}
+
 /* A new reference, or NULL without an exception once the pool has terminated. */
 PyObject *engine_crew(Engine *engine);
 size_t engine_max_workers(Engine *engine);

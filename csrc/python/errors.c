@@ -42,6 +42,19 @@ void log_error(ModuleState *state, const char *doing, PyObject *culprit)
     Py_DECREF(error);
 }
 
+bool is_from_signal(ModuleState *state, PyObject *error)
+{
+    if (PyThread_get_thread_ident() != state->main_thread) {
+        return false;
+    }
+    PyObject *answer = PyObject_CallOneArg(state->py.is_from_signal, error);
+    if (!answer) {
+        PyErr_WriteUnraisable(NULL);
+    }
+    Py_XDECREF(answer);
+    return answer ? answer == Py_True : PyErr_GivenExceptionMatches(error, PyExc_KeyboardInterrupt);
+}
+
 PyObject *raise_object(PyObject *error)
 {
     if (PyExceptionInstance_Check(error)) {

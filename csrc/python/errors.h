@@ -21,6 +21,9 @@ void tell_method(PyObject *self, PyObject *name, PyObject *argument);
 /* Clears the exception that is set, and logs it as having come from `culprit`. */
 void log_error(ModuleState *state, const char *doing, PyObject *culprit);
 
+/* Did a signal handler raise it, as opposed to the code that the handler interrupted? */
+bool is_from_signal(ModuleState *state, PyObject *error);
+
 /* As `raise error`. Returns NULL, as do the functions below. */
 PyObject *raise_object(PyObject *error);
 /* Raises what a status other than TP_OK means to a caller. */

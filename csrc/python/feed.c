@@ -1,5 +1,20 @@
 #include "feed.h"
 
+#include "batch.h"
+
+/* Reading these never blocks or runs Python code, so no row is held up by reading the next. */
+static bool are_all_sequences(PyObject *iterables)
+{
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(iterables); i++) {
+        PyObject *iterable = PyTuple_GET_ITEM(iterables, i);
+        if (!PyList_CheckExact(iterable) && !PyTuple_CheckExact(iterable) &&
+            !PyRange_Check(iterable)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 int feed_open(Feed *feed, const Route *route, PyObject *fn, PyObject *iterables)
 {
     Py_ssize_t arity = PyTuple_GET_SIZE(iterables);
@@ -20,14 +35,12 @@ int feed_open(Feed *feed, const Route *route, PyObject *fn, PyObject *iterables)
         }
     }
     feed->iterators = iterators;
+    feed->makes_batches = are_all_sequences(iterables);
     return iterators ? 0 : -1;
 }
 
-PyObject *feed_submit(Feed *feed)
+static PyObject *submit_row(Feed *feed)
 {
-    if (!feed_is_open(feed) || pace(&feed->pacer, feed->route.executor->engine->state) < 0) {
-        return NULL;
-    }
     Py_ssize_t arity = PyTuple_GET_SIZE(feed->iterators);
     Py_ssize_t count = 0;
     while (count < arity &&
@@ -41,10 +54,38 @@ PyObject *feed_submit(Feed *feed)
     while (count > 0) {
         Py_DECREF(feed->row[--count]);
     }
-    if (!future) {
+    return future;
+}
+
+static PyObject *submit_batch(Feed *feed, size_t room, Waiter *collector)
+{
+    Py_ssize_t left = feed_length_hint(feed);
+    if (left < 0) { /* a range too long to count */
+        PyErr_Clear();
+        feed->makes_batches = false;
+        return submit_row(feed);
+    }
+    Engine *engine = feed->route.executor->engine;
+    size_t size = Py_MIN(room, (size_t)left);
+    return size ? (PyObject *)batch_submit(engine, feed->fn, feed->iterators, size, collector)
+                : NULL;
+}
+
+PyObject *feed_submit(Feed *feed, size_t room, Waiter *collector)
+{
+    Engine *engine = feed->route.executor->engine;
+    if (pace(&feed->pacer, engine->state) < 0) {
+        return NULL;
+    }
+    if (feed->makes_batches && !(route_is_direct(&feed->route) && engine_takes_batches(engine))) {
+        feed->makes_batches = false;
+    }
+    PyObject *submitted =
+        feed->makes_batches ? submit_batch(feed, room, collector) : submit_row(feed);
+    if (!submitted) {
         feed_close(feed);
     }
-    return future;
+    return submitted;
 }
 
 Py_ssize_t feed_length_hint(const Feed *feed)

@@ -12,12 +12,14 @@ typedef struct {
     PyObject *iterators; /* a tuple */
     PyObject **row;
     Pacer pacer;
+    bool makes_batches;
 } Feed;
 
 /* Takes over the route's override, also if it fails. */
 int feed_open(Feed *feed, const Route *route, PyObject *fn, PyObject *iterables);
-/* Returns the next future, or NULL: without an exception if the input has run dry. */
-PyObject *feed_submit(Feed *feed);
+/* Submits one row and returns its future, or up to `room` rows and returns their Batch, which
+ * `collector` then expects. Returns NULL without an exception if the input has run dry. */
+PyObject *feed_submit(Feed *feed, size_t room, Waiter *collector);
 /* How many rows are left; -1 if that is unknown, -2 on an error. */
 Py_ssize_t feed_length_hint(const Feed *feed);
 void feed_close(Feed *feed);

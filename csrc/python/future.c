@@ -115,6 +115,7 @@ void future_clear_call(Future *future)
 
 void future_retire(Future *future)
 {
+    future_show_to_collector(future);
     future_clear_call(future);
     Py_XDECREF(future_take_extra(future, EXECUTOR));
     Py_DECREF(future);

@@ -112,6 +112,22 @@ static inline Ending ending_of(PyObject *result)
 
 #define ENDING_CANCELLED ((Ending){.phase = CANCELLED_AND_NOTIFIED})
 
+/* A task that a pool owns cannot be garbage, so the collector is spared looking at it: a long queue
+ * then costs no more per task than a short one. Only under the GIL may any thread change that. */
+static inline void future_hide_from_collector(Future *future)
+{
+    if (HAS_GIL) {
+        PyObject_GC_UnTrack(future);
+    }
+}
+
+static inline void future_show_to_collector(Future *future)
+{
+    if (HAS_GIL && !PyObject_GC_IsTracked((PyObject *)future)) {
+        PyObject_GC_Track(future);
+    }
+}
+
 /* ---- future.c: the object ---- */
 
 Future *future_new(Engine *engine, const CallView *view, bool is_detached);

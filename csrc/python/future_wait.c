@@ -27,7 +27,7 @@ int future_watch(Future *future, Waiter *waiter)
     lock_object(&lock, future);
     bool is_first = !future->waiter && future_stored_phase(future) <= CANCELLED;
     if (is_first) {
-        future->waiter = (Waiter *)Py_NewRef(waiter);
+        future->waiter = (Waiter *)new_shared_ref((PyObject *)waiter);
     }
     unlock_object(&lock);
     return is_first ? 1 : listen_in_list(future, waiter);
@@ -63,9 +63,23 @@ static tp_status block_until_done(Future *future, Waiter *waiter, tp_time deadli
     return status;
 }
 
+/* Without the GIL a short task is running right now, and registering would only contend with its
+ * worker for the future's lock. */
+static bool ends_in_a_moment(const Future *future)
+{
+    enum { POLLS = 100 };
+    for (int i = 0; !HAS_GIL && i < POLLS; i++) {
+        tp_cpu_relax();
+        if (future_stored_phase(future) > RUNNING) {
+            return true;
+        }
+    }
+    return false;
+}
+
 int future_await(Future *future, tp_time deadline)
 {
-    if (future_phase(future) > RUNNING) {
+    if (future_phase(future) > RUNNING || (future->engine && ends_in_a_moment(future))) {
         return 0;
     }
     ModuleState *state = future_state(future);

@@ -1,5 +1,5 @@
-/* The iterator over a map's results. They come from a batch, from futures in the order of the
- * input, or from futures in the order in which they finish. */
+/* The iterator over a map's results. What it has under way is futures and batches, which it reads
+ * in the order of the input, or as a collector hears of them. */
 #include "map.h"
 
 #include "batch.h"
@@ -17,24 +17,48 @@ typedef struct {
     ModuleState *state;
     tp_time deadline;
 
-    Batch *batch;
-    size_t position;
-
     Feed feed;
-    size_t window; /* how many futures to keep under way */
+    size_t window; /* how many calls to keep under way */
+    size_t under_way;
     Fifo in_order;
     Waiter *unordered;
+    uint32_t generation;
 } Map;
 
-/* ---- Futures of any kind ---- */
+/* ---- Futures of any kind, and batches ---- */
 
-static void cancel_any(ModuleState *state, PyObject *future)
+static bool is_batch(const ModuleState *state, PyObject *source)
 {
-    if (future_is_plain(state, future)) {
-        future_cancel((Future *)future);
-    } else {
-        tell_method(future, state->str.cancel, NULL);
+    return Py_IS_TYPE(source, state->batch_type);
+}
+
+static void leave(ModuleState *state, PyObject *source, bool cancel)
+{
+    if (is_batch(state, source)) {
+        batch_leave((Batch *)source, cancel);
+    } else if (cancel && future_is_plain(state, source)) {
+        future_cancel((Future *)source);
+    } else if (cancel) {
+        tell_method(source, state->str.cancel, NULL);
     }
+}
+
+static void leave_unwatched(Waiter *collector, PyObject *source, bool cancel)
+{
+    if (!is_batch(collector->state, source)) {
+        waiter_unwatch(collector, source);
+    }
+    leave(collector->state, source, cancel);
+}
+
+static void leave_running(Waiter *collector, PyObject *source)
+{
+    leave_unwatched(collector, source, false);
+}
+
+static void leave_cancelled(Waiter *collector, PyObject *source)
+{
+    leave_unwatched(collector, source, true);
 }
 
 static PyObject *result_of_any(ModuleState *state, PyObject *future, tp_time deadline)
@@ -50,96 +74,124 @@ static PyObject *result_of_any(ModuleState *state, PyObject *future, tp_time dea
 
 /* ---- Producing results ---- */
 
-static size_t under_way(const Map *self)
+/* Takes over `source`. */
+static int keep(Map *self, PyObject *source)
 {
-    return self->unordered ? (size_t)waiter_outstanding(self->unordered) : self->in_order.count;
-}
-
-static int keep(Map *self, PyObject *future)
-{
-    int result = self->unordered ? waiter_collect(self->unordered, future, Py_None)
-                                 : fifo_reserve(&self->in_order, self->in_order.count + 1);
-    if (result == 0 && !self->unordered) {
-        fifo_push(&self->in_order, future);
-    } else {
-        Py_DECREF(future);
+    bool is_many = is_batch(self->state, source);
+    self->under_way += is_many ? ((Batch *)source)->core.size : 1;
+    if (!self->unordered) {
+        fifo_push(&self->in_order, source);
+        return 0;
     }
+    int result = is_many ? 0 : waiter_collect(self->unordered, source, Py_None);
+    Py_DECREF(source);
     return result;
 }
 
 static int top_up(Map *self, size_t window)
 {
-    while (feed_is_open(&self->feed) && under_way(self) < window) {
-        PyObject *future = feed_submit(&self->feed);
-        if (future ? keep(self, future) < 0 : PyErr_Occurred() != NULL) {
+    while (feed_is_open(&self->feed) && self->under_way < window) {
+        if (!self->unordered && fifo_reserve(&self->in_order, self->in_order.count + 1) < 0) {
+            return -1;
+        }
+        PyObject *source = feed_submit(&self->feed, window - self->under_way, self->unordered);
+        if (source ? keep(self, source) < 0 : PyErr_Occurred() != NULL) {
             return -1;
         }
     }
     return 0;
 }
 
-/* As in the standard library, the next task is submitted before the wait for this one. */
+/* While results are ready, batches wait until half of a large window is free: a batch of one would
+ * cost more than a future. */
+static bool may_put_off_top_up(const Map *self)
+{
+    return self->feed.makes_batches && self->under_way > self->window / 2;
+}
+
+/* As in the standard library, the next call is submitted before the wait for this one. */
 static PyObject *next_in_order(Map *self)
 {
-    if (top_up(self, self->window + 1) < 0 || self->in_order.count == 0) {
+    bool is_ready =
+        may_put_off_top_up(self) && batch_is_ready((Batch *)*fifo_at(&self->in_order, 0));
+    if ((!is_ready && top_up(self, self->window + 1) < 0) || self->under_way == 0) {
         return NULL;
     }
-    PyObject *result = result_of_any(self->state, *fifo_at(&self->in_order, 0), self->deadline);
-    if (result) {
+    PyObject *source = *fifo_at(&self->in_order, 0);
+    bool is_many = is_batch(self->state, source);
+    PyObject *result = is_many ? batch_read((Batch *)source, self->deadline)
+                               : result_of_any(self->state, source, self->deadline);
+    self->under_way--;
+    if (result && (!is_many || batch_is_read((Batch *)source))) {
         Py_DECREF(fifo_pop(&self->in_order));
     }
     return result;
 }
 
-static PyObject *next_unordered(Map *self)
+static PyObject *next_finished(Map *self)
 {
-    if (top_up(self, self->window) < 0 || under_way(self) == 0) {
-        return NULL;
+    PyObject *source = may_put_off_top_up(self) ? waiter_pop(self->unordered) : NULL;
+    if (source || top_up(self, self->window) < 0 || self->under_way == 0) {
+        return source;
     }
-    PyObject *future;
-    tp_status status = waiter_next(self->unordered, self->deadline, &future);
-    if (status != TP_OK) {
-        return raise_status(self->state, status);
+    tp_status status = TP_FORKED;
+    if (self->generation == tp_generation) {
+        source = waiter_next(self->unordered, self->deadline, &status);
     }
-    PyObject *result = result_of_any(self->state, future, TP_FOREVER);
-    Py_DECREF(future);
-    return !result && self->return_exceptions ? PyErr_GetRaisedException() : result;
+    return source ? source : raise_status(self->state, status);
 }
 
-static PyObject *next_result(Map *self)
+/* Takes over `source`. Returns NULL without an exception if the outcome is still to come: the item
+ * was taken out of the queue, and has a future now. */
+static PyObject *read_finished(Map *self, PyObject *source)
 {
-    if (!self->batch) {
-        return self->unordered ? next_unordered(self) : next_in_order(self);
+    Batch *batch = is_batch(self->state, source) ? (Batch *)source : NULL;
+    if (!batch || batch->read + 1 == batch->core.size) {
+        Py_XDECREF(waiter_forget(self->unordered, source));
     }
-    if (self->position == self->batch->core.size) {
-        return NULL;
+    self->under_way--;
+    PyObject *result = NULL;
+    PyObject *future = batch ? batch_read_future(batch) : NULL;
+    if (future) {
+        keep(self, future);
+    } else if (!PyErr_Occurred()) {
+        result = batch ? batch_read(batch, self->deadline)
+                       : result_of_any(self->state, source, TP_FOREVER);
+        result = !result && self->return_exceptions ? PyErr_GetRaisedException() : result;
     }
-    PyObject *result = batch_read(self->batch, self->position, self->deadline);
-    self->position += result != NULL;
+    Py_DECREF(source);
+    return result;
+}
+
+static PyObject *next_unordered(Map *self)
+{
+    PyObject *result = NULL;
+    for (PyObject *source; !result && (source = next_finished(self));) {
+        if (!(result = read_finished(self, source)) && PyErr_Occurred()) {
+            break;
+        }
+    }
     return result;
 }
 
 static int map_clear(PyObject *op)
 {
     Map *self = (Map *)op;
+    self->under_way = 0;
     feed_close(&self->feed);
     fifo_clear(&self->in_order);
-    Py_CLEAR(self->batch);
     Py_CLEAR(self->unordered);
     return 0;
 }
 
-/* Like a generator's `finally`, which runs only if that has started. */
+/* Like a generator's `finally`, it cancels only if the iteration has started. */
 static void end(Map *self)
 {
-    if (self->batch) {
-        batch_leave(self->batch, self->position, self->has_started);
-    }
     if (self->unordered) {
-        waiter_close(self->unordered, self->has_started ? cancel_any : NULL);
+        waiter_close(self->unordered, self->has_started ? leave_cancelled : leave_running);
     }
-    for (size_t i = self->has_started ? self->in_order.count : 0; i > 0; i--) {
-        cancel_any(self->state, *fifo_at(&self->in_order, i - 1));
+    for (size_t i = self->in_order.count; i > 0; i--) {
+        leave(self->state, *fifo_at(&self->in_order, i - 1), self->has_started);
     }
     map_clear((PyObject *)self);
 }
@@ -162,7 +214,7 @@ static PyObject *map_next(PyObject *op)
         return NULL;
     }
     self->has_started = true;
-    PyObject *result = next_result(self);
+    PyObject *result = self->unordered ? next_unordered(self) : next_in_order(self);
     if (!result) {
         if (PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_StopIteration)) {
             replace_stop_iteration();
@@ -211,15 +263,13 @@ static int start(Map *self, Submitter *submitter, const Arguments *given, PyObje
         route_open(&route, submitter) < 0) {
         return -1;
     }
-    if (!is_buffered && !self->unordered && route_is_direct(&route)) {
-        self->batch = batch_submit(route.executor->engine, given->fn, iterables);
-        if (self->batch || PyErr_Occurred()) {
-            return self->batch ? 0 : -1;
-        }
-    }
     terms_give_up_at(&route.terms, self->deadline);
-    return feed_open(&self->feed, &route, given->fn, iterables) < 0 ? -1
-                                                                    : top_up(self, self->window);
+    if (feed_open(&self->feed, &route, given->fn, iterables) < 0) {
+        return -1;
+    }
+    /* Half of a smaller window might not keep the workers busy. */
+    self->feed.makes_batches &= self->window >= default_window(route.executor->engine);
+    return top_up(self, self->window);
 }
 
 static PyObject *map_new(Submitter *submitter, PyObject *args, const Arguments *given,
@@ -232,6 +282,7 @@ static PyObject *map_new(Submitter *submitter, PyObject *args, const Arguments *
         return NULL;
     }
     self->state = engine->state;
+    self->generation = tp_generation;
     self->return_exceptions = given->return_exceptions;
     self->window = is_ordered ? PY_SSIZE_T_MAX : default_window(engine);
     PyObject *iterables = PyTuple_GetSlice(args, 1, PY_SSIZE_T_MAX);
@@ -287,7 +338,7 @@ static PyObject *map_length_hint(PyObject *op, PyObject *Py_UNUSED(ignored))
         return NULL;
     }
     Py_ssize_t unread = feed_length_hint(&self->feed);
-    size_t submitted = self->batch ? self->batch->core.size - self->position : under_way(self);
+    size_t submitted = self->under_way;
     turn_end(&self->turn);
     if (unread < 0) {
         return unread == -1 ? Py_NewRef(Py_NotImplemented) : NULL;
@@ -306,7 +357,6 @@ static int map_traverse(PyObject *op, visitproc visit, void *arg)
 {
     Map *self = (Map *)op;
     Py_VISIT(Py_TYPE(self));
-    Py_VISIT(self->batch);
     Py_VISIT(self->unordered);
     int result = feed_traverse(&self->feed, visit, arg);
     return result ? result : fifo_traverse(&self->in_order, visit, arg);

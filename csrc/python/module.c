@@ -32,16 +32,22 @@ void clear_and_free(PyObject *self)
 void finalize_and_free(PyObject *self)
 {
     if (PyObject_CallFinalizerFromDealloc(self) == 0) {
+        /* These can form long chains. One that is put off comes back here already finalized. */
+        PyObject_GC_UnTrack(self);
+        Py_TRASHCAN_BEGIN(self, finalize_and_free)
         clear_and_free(self);
+        Py_TRASHCAN_END
     }
 }
 
 static int bind_one(PyObject **field, PyObject *namespace, const char *name)
 {
-    if (!*field) {
-        *field = PyObject_GetAttrString(namespace, name);
+    PyObject *value =
+        *field == Py_None ? PyObject_GetAttrString(namespace, name) : Py_NewRef(*field);
+    if (value) {
+        Py_SETREF(*field, value);
     }
-    return *field ? 0 : -1;
+    return value ? 0 : -1;
 }
 
 static PyObject *module_bind(PyObject *module, PyObject *namespace)
@@ -103,6 +109,8 @@ static int module_exec(PyObject *module)
 {
     ModuleState *state = PyModule_GetState(module);
     runtime_init(&state->runtime);
+#define UNBOUND(name) state->py.name = Py_NewRef(Py_None);
+    EACH_BOUND(UNBOUND)
 #define ADD_TYPE(name) add_type(module, &name##_spec, &state->name##_type) < 0 ||
 #define INTERN(name) !(state->str.name = PyUnicode_InternFromString(#name)) ||
     bool failed = EACH_TYPE(ADD_TYPE)

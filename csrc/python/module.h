@@ -11,7 +11,7 @@
     X(as_completed) X(batch) X(engine) X(future) X(map) X(submitter) X(scheduler) X(task) \
     X(ticket) X(waiter)
 
-/* What the package passes to bind(), in tpool/_binding.py. */
+/* What the package passes to bind(), in tpool/_binding.py. Each is None until then. */
 #define EACH_BOUND(X) \
     X(BrokenThreadPool) X(CancelledError) X(Condition) X(DoneAndNotDoneFutures) X(Future) \
     X(Interrupted) X(InvalidStateError) X(RejectedError) X(ScheduledFuture) X(UnreadError) X(View) \

@@ -5,6 +5,13 @@
 /* An override has no parameter for the terms, so they wait here for it to call our submit. */
 static _Thread_local const Route *in_override;
 
+const Route *route_swap_pending(const Route *route)
+{
+    const Route *pending = in_override;
+    in_override = route;
+    return pending;
+}
+
 static bool is_standard_submit_patched(ModuleState *state)
 {
     /* Borrowed, but only compared. */
@@ -54,8 +61,7 @@ PyObject *route_submit(const Route *route, const CallView *view)
     if (!route->override) {
         return submit_natively(route->executor, &route->terms, view);
     }
-    const Route *outer = in_override;
-    in_override = route;
+    const Route *outer = route_swap_pending(route);
     PyObject *future = call_view_forward(view, route->override);
     in_override = outer;
     return future;

@@ -1,6 +1,7 @@
 /* Running one task on a worker. */
 #include "batch.h"
 #include "errors.h"
+#include "submit.h"
 #include "task.h"
 #include "worker.h"
 
@@ -102,6 +103,7 @@ static tp_outcome outcome_of(Ending ending)
 static void finish(Engine *engine, tp_worker *worker, Future *future, Ending ending)
 {
     tp_followup *followup = tp_worker_followup(worker);
+    future_show_to_collector(future);
     future_clear_call(future);
     watch_for_unread(future, ending);
     if (future->is_detached && !ending.failed) {
@@ -142,7 +144,7 @@ static void run_future(Ticket *ticket, tp_worker *worker, Future *future)
     finish(engine, worker, future, ending);
 }
 
-void host_run(void *Py_UNUSED(context), tp_worker *worker, tp_job job)
+static void run_job(tp_worker *worker, tp_job job)
 {
     Ticket *ticket = tp_worker_data(worker);
     worker_log_stray_error(ticket); /* from the follow-up of an earlier task */
@@ -152,4 +154,25 @@ void host_run(void *Py_UNUSED(context), tp_worker *worker, tp_job job)
         run_future(ticket, worker, future_of(job.task));
     }
     worker_log_stray_error(ticket);
+}
+
+/* The job is no part of whatever the task that waits for it was in the middle of. */
+static void run_nested_job(tp_worker *worker, tp_job job)
+{
+    PyObject *handled = PyErr_GetHandledException();
+    const Route *pending = route_swap_pending(NULL);
+    PyErr_SetHandledException(Py_None);
+    run_job(worker, job);
+    PyErr_SetHandledException(handled ? handled : Py_None);
+    route_swap_pending(pending);
+    Py_XDECREF(handled);
+}
+
+void host_run(void *Py_UNUSED(context), tp_worker *worker, tp_job job)
+{
+    if (tp_worker_is_nested(worker)) {
+        run_nested_job(worker, job);
+    } else {
+        run_job(worker, job);
+    }
 }

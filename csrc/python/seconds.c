@@ -23,6 +23,7 @@ static double number_as_double(PyObject *value, const char *name)
 static int parse_seconds(ModuleState *state, PyObject *value, const char *name, double *seconds)
 {
     bool is_timedelta = !PyFloat_CheckExact(value) && !PyLong_CheckExact(value) &&
+                        PyType_Check(state->py.timedelta) &&
                         PyObject_TypeCheck(value, (PyTypeObject *)state->py.timedelta);
     PyObject *number =
         is_timedelta ? PyObject_CallMethod(value, "total_seconds", NULL) : Py_NewRef(value);

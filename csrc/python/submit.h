@@ -57,6 +57,9 @@ bool route_is_direct(const Route *route);
 /* Returns the future, which an override may have replaced with any other. */
 PyObject *route_submit(const Route *route, const CallView *view);
 
+/* Swaps the route that an overridden `submit` on this thread is being called for; may be NULL. */
+const Route *route_swap_pending(const Route *route);
+
 /* ---- admit.c ---- */
 
 /* Makes the task and has the pool accept it, or carries out the rejection policy. */

@@ -34,16 +34,6 @@ void watch_for_unread(Future *future, Ending ending)
     restore_error(earlier);
 }
 
-static bool is_from_signal(ModuleState *state, PyObject *error)
-{
-    if (PyThread_get_thread_ident() != state->main_thread) {
-        return false;
-    }
-    PyObject *answer = PyObject_CallOneArg(state->py.is_from_signal, error);
-    Py_XDECREF(answer);
-    return answer == Py_True;
-}
-
 void run_here(Future *future, const Call *call)
 {
     if (future_phase(future) != PENDING || future_start(future) != PENDING) {

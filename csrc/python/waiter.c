@@ -28,11 +28,16 @@ void waiter_notify(Waiter *waiter, PyObject *future, bool failed, tp_wakes *wake
 {
     ObjectLock lock;
     lock_object(&lock, waiter);
+    bool wakes_owner = failed && waiter->stops_on_failure;
+    /* Only the notification that matters touches the parker, which its owner may be polling. */
     if (waiter->finished.count < waiter->finished.slots) {
         fifo_push(&waiter->finished, Py_NewRef(future));
+        wakes_owner = waiter->finished.count == 1;
+    } else {
+        wakes_owner |= waiter->remaining == 0 || waiter->remaining == 1;
+        waiter->remaining--;
     }
     waiter->saw_failure |= failed;
-    bool wakes_owner = --waiter->remaining <= 0 || (failed && waiter->stops_on_failure);
     bool rings = waiter->armed;
     waiter->armed = false;
     unlock_object(&lock);
@@ -94,85 +99,83 @@ tp_status waiter_block(Waiter *waiter, tp_time deadline)
 
 /* ---- Collectors ---- */
 
-int waiter_collect(Waiter *waiter, PyObject *future, PyObject *note)
+int waiter_expect(Waiter *waiter, PyObject *source, PyObject *note, size_t count)
 {
     ObjectLock lock;
     lock_object(&lock, waiter);
-    int reserved = fifo_reserve(&waiter->finished, (size_t)waiter_outstanding(waiter) + 1);
+    int reserved = fifo_reserve(&waiter->finished, waiter->outstanding + count);
     unlock_object(&lock);
-    Py_ssize_t before = waiter_outstanding(waiter);
-    if (reserved < 0 || PyDict_SetItem(waiter->watched, future, note) < 0) {
+    Py_ssize_t known = PyDict_GET_SIZE(waiter->watched);
+    if (reserved < 0 || PyDict_SetItem(waiter->watched, source, note) < 0) {
         return -1;
     }
-    if (waiter_outstanding(waiter) == before) {
-        return 0; /* it has been given twice */
+    waiter->outstanding += PyDict_GET_SIZE(waiter->watched) > known ? count : 0;
+    return 0;
+}
+
+int waiter_collect(Waiter *waiter, PyObject *future, PyObject *note)
+{
+    size_t before = waiter->outstanding;
+    if (waiter_expect(waiter, future, note, 1) < 0) {
+        return -1;
     }
-    int watching = waiter_watch(waiter, future);
+    int watching = waiter->outstanding > before ? waiter_watch(waiter, future) : 1;
     if (watching == 0) {
         tp_wakes wakes = {0}; /* stays empty: the owner is awake */
         waiter_notify(waiter, future, false, &wakes);
     } else if (watching < 0) {
         PyObject *error = PyErr_GetRaisedException();
         PyDict_DelItem(waiter->watched, future);
+        waiter->outstanding--;
         restore_error(error);
     }
     return watching < 0 ? -1 : 0;
 }
 
-int waiter_poll(Waiter *waiter, PyObject **future, PyObject **note)
+PyObject *waiter_pop(Waiter *waiter)
+{
+    ObjectLock lock;
+    lock_object(&lock, waiter);
+    PyObject *source = fifo_pop(&waiter->finished);
+    waiter->armed = !source && waiter->bell;
+    unlock_object(&lock);
+    waiter->outstanding -= source && waiter->outstanding;
+    return source;
+}
+
+PyObject *waiter_next(Waiter *waiter, tp_time deadline, tp_status *status)
 {
     for (;;) {
-        ObjectLock lock;
-        lock_object(&lock, waiter);
-        *future = fifo_pop(&waiter->finished);
-        waiter->armed = !*future && waiter->bell;
-        unlock_object(&lock);
-        if (!*future) {
-            return 0;
-        }
-        int found = PyDict_Pop(waiter->watched, *future, note);
-        if (found > 0 && !future_check(waiter->state, *future)) {
-            waiter_unwatch(waiter, *future);
-        }
-        if (found > 0) {
-            return 1;
-        }
-        Py_CLEAR(*future); /* it has told us twice */
-        if (found < 0) {
-            return -1;
+        PyObject *source = waiter_pop(waiter);
+        *status = source ? TP_OK : waiter_block(waiter, deadline);
+        if (source || *status != TP_OK) {
+            return source;
         }
     }
 }
 
-tp_status waiter_next(Waiter *waiter, tp_time deadline, PyObject **future)
+PyObject *waiter_forget(Waiter *waiter, PyObject *source)
 {
     PyObject *note;
-    int found;
-    while ((found = waiter_poll(waiter, future, &note)) == 0) {
-        tp_status status = waiter_block(waiter, deadline);
-        if (status != TP_OK) {
-            return status;
-        }
+    if (PyDict_Pop(waiter->watched, source, &note) == 0) {
+        return PyErr_Format(PyExc_RuntimeError, "%R has been finished twice", source);
     }
-    if (found > 0) {
-        Py_DECREF(note);
-    }
-    if (PyErr_Occurred()) {
-        Py_CLEAR(*future);
-        return TP_HOST_ERROR;
-    }
-    return TP_OK;
+    return note;
 }
 
-void waiter_close(Waiter *waiter, void (*also)(ModuleState *, PyObject *))
+void waiter_close(Waiter *waiter, void (*leave)(Waiter *, PyObject *))
 {
-    PyObject *future;
-    for (Py_ssize_t position = 0; PyDict_Next(waiter->watched, &position, &future, NULL);) {
-        waiter_unwatch(waiter, future);
-        if (also) {
-            also(waiter->state, future);
-        }
+    PyObject *source;
+    for (Py_ssize_t position = 0; PyDict_Next(waiter->watched, &position, &source, NULL);) {
+        leave(waiter, source);
     }
+    ObjectLock lock;
+    lock_object(&lock, waiter);
+    Fifo unread = waiter->finished;
+    waiter->finished = (Fifo){0}; /* with no room, a late notification is ignored */
+    unlock_object(&lock);
+    fifo_clear(&unread);
+    PyDict_Clear(waiter->watched);
 }
 
 /* ---- The type ---- */
@@ -215,7 +218,7 @@ static void waiter_dealloc(PyObject *op)
 {
     Waiter *self = (Waiter *)op;
     PyObject_GC_UnTrack(self);
-    if (self->loop) { /* no other kind is referred to weakly */
+    if (!HAS_GIL || self->weak_references) {
         PyObject_ClearWeakRefs(op);
     }
     Py_XDECREF(self->watched);

@@ -15,6 +15,7 @@ typedef struct Waiter {
     ModuleState *state;
     uint32_t generation;
     PyObject *watched; /* a list of futures; in a collector, a dict from each to the owner's note */
+    size_t outstanding; /* notifications expected and not yet popped */
     bool stops_on_failure;
     PyObject *loop;
     void (*bell)(struct Waiter *); /* called, without the lock, for the first future while armed */
@@ -22,7 +23,7 @@ typedef struct Waiter {
     /* Its lock. */
     Py_ssize_t remaining; /* the parker is notified once this is not positive */
     bool saw_failure, armed;
-    Fifo finished; /* has room for all of `watched` */
+    Fifo finished; /* has room for all that are outstanding */
 } Waiter;
 
 Waiter *waiter_new(ModuleState *state);
@@ -38,17 +39,18 @@ void waiter_unwatch(Waiter *waiter, PyObject *future);
 tp_status waiter_block(Waiter *waiter, tp_time deadline);
 
 /* The rest is for collectors. */
-int waiter_collect(Waiter *waiter, PyObject *future, PyObject *note);
-/* Hands over the next finished future and its note. Returns 1, or 0 if there is none yet, or -1. */
-int waiter_poll(Waiter *waiter, PyObject **future, PyObject **note);
-/* Waits for the next finished future. With TP_OK the caller owns it. */
-tp_status waiter_next(Waiter *waiter, tp_time deadline, PyObject **future);
-/* Unwatches the futures that are left, and then passes each to `also` if that is not NULL. */
-void waiter_close(Waiter *waiter, void (*also)(ModuleState *, PyObject *));
 
-static inline Py_ssize_t waiter_outstanding(const Waiter *waiter)
-{
-    return PyDict_GET_SIZE(waiter->watched);
-}
+/* Makes room for `count` more notifications from `source`, which is kept until it is forgotten. */
+int waiter_expect(Waiter *waiter, PyObject *source, PyObject *note, size_t count);
+/* Watches and expects a future. One that is given twice counts once. */
+int waiter_collect(Waiter *waiter, PyObject *future, PyObject *note);
+/* Hands over the source of the next notification, or NULL if there is none yet. */
+PyObject *waiter_pop(Waiter *waiter);
+/* Waits for one. Returns NULL with the reason in `status`. */
+PyObject *waiter_next(Waiter *waiter, tp_time deadline, tp_status *status);
+/* Returns the source's note, or NULL with an exception. */
+PyObject *waiter_forget(Waiter *waiter, PyObject *source);
+/* Forgets every source, after passing it to `leave`, which has to stop its notifications. */
+void waiter_close(Waiter *waiter, void (*leave)(Waiter *, PyObject *));
 
 #endif
