@@ -4,6 +4,7 @@ It adds core and maximum sizes, bounded queues, rejection policies, hooks, a lif
 scheduling.
 """
 
+import importlib
 from concurrent.futures import (
     ALL_COMPLETED,
     FIRST_COMPLETED,
@@ -14,9 +15,19 @@ from concurrent.futures import (
     TimeoutError,
 )
 from concurrent.futures.thread import BrokenThreadPool
+from typing import TYPE_CHECKING
+
+try:
+    from ._core import Task, as_completed, interrupted, sleep, wait
+except ModuleNotFoundError as error:
+    raise ImportError(
+        f"tpool's C extension is not built for this Python in {__path__[0]}. If that is a source "
+        "checkout, run `python -m pip install -e .` at its top; or, to use a copy that is already "
+        "installed, run Python from another directory or with -P.",
+        name=error.name,
+    ) from None
 
 from . import _binding as _binding
-from ._core import Task, as_completed, interrupted, sleep, wait
 from ._errors import Interrupted, RejectedError
 from ._executor import ThreadPoolExecutor
 from ._future import Future, ScheduledFuture
@@ -33,6 +44,27 @@ from ._queues import (
 from ._scheduled import ScheduledThreadPoolExecutor
 from ._stats import Histogram, RunningTask, State, Stats
 from ._view import ExecutorView
+
+if TYPE_CHECKING:
+    from ._tune import tune
+    from ._tune_report import Trial, TuneError, TuneReport
+else:
+    # Few programs run a load test, so its modules are imported on first use.
+    _LAZY = {
+        "Trial": "._tune_report",
+        "TuneError": "._tune_report",
+        "TuneReport": "._tune_report",
+        "tune": "._tune",
+    }
+
+    def __getattr__(name):
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(_LAZY[name], __name__), name)
+
+    def __dir__():
+        return [*globals(), *_LAZY]
+
 
 __version__ = "0.1.0"
 
@@ -69,6 +101,9 @@ __all__ = [
     "Task",
     "ThreadPoolExecutor",
     "TimeoutError",
+    "Trial",
+    "TuneError",
+    "TuneReport",
     "as_completed",
     "cached",
     "cpu_bound",
@@ -78,5 +113,6 @@ __all__ = [
     "scheduled",
     "single",
     "sleep",
+    "tune",
     "wait",
 ]
