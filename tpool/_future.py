@@ -18,7 +18,7 @@ AnyFuture = concurrent.futures.Future[Any]
 
 # The two are joined here because before 3.13 a subclass written in C cannot clear the dictionary
 # that it inherits.
-class Future(_core.FutureBase, concurrent.futures.Future[T]):
+class Future(_core.FutureBase[T], concurrent.futures.Future[T]):
     """The outcome of a call: the standard future, implemented in C, with interrupt() added."""
 
     __module__ = "tpool"

@@ -51,7 +51,7 @@ static bool is_stalled(const tp_pool *pool)
 static bool awaits_queued_job(const tp_worker *worker)
 {
     tp_job job = worker->waiting.job;
-    return worker->waiting.need == TP_NEEDS_JOB && tp_task_is_waiting(job.task) &&
+    return worker->waiting.need == TP_NEEDS_JOB && job.task && tp_task_is_waiting(job.task) &&
            (job.task->kind != TP_BATCH || tp_batch_of(job.task)->next <= job.item);
 }
 

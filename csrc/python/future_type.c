@@ -245,6 +245,7 @@ static PyMethodDef future_methods[] = {
     {"set_running_or_notify_cancel", method_set_running_or_notify_cancel, METH_NOARGS,
      "set_running_or_notify_cancel($self, /)\n--\n\n"
      "For executors: mark the future as running, or return False if it was cancelled."},
+    {"__class_getitem__", Py_GenericAlias, METH_O | METH_CLASS, NULL},
     {"_get_snapshot", future_get_snapshot, METH_NOARGS, "_get_snapshot($self, /)\n--\n\n"},
     {"_delay", method_delay, METH_NOARGS, "_delay($self, /)\n--\n\n"},
     {"_join", method_join, METH_NOARGS,

@@ -163,7 +163,7 @@ static PyModuleDef module_def = {
     .m_free = module_free,
 };
 
-PyMODINIT_FUNC PyInit__core(void)
+PyMODINIT_FUNC PyInit__core(void) /* NOLINT(misc-use-internal-linkage) */
 {
     return PyModuleDef_Init(&module_def);
 }
