@@ -1,0 +1,113 @@
+"""Small tasks, and ways of submitting them, that these tests share."""
+
+import asyncio
+import operator
+import queue
+import threading
+
+import pytest
+from support import PATIENCE, eventually, occupy
+
+import tpool
+
+# For timeouts that are meant to expire, and for delays that are meant not to.
+MOMENT = 0.01
+AGES = 3600
+
+
+class Failure(Exception):
+    pass
+
+
+def fail(error=Failure):
+    raise error
+
+
+def echo(*args, **kwargs):
+    return args, kwargs
+
+
+def start_sleeper(pool):
+    """Return the future of a task that is running, and that only an interruption ends."""
+    started = threading.Event()
+    future = pool.submit(sleep_after, started.set)
+    assert started.wait(PATIENCE)
+    return future
+
+
+def sleep_after(announce):
+    announce()
+    tpool.sleep(PATIENCE)
+
+
+def fill(pool, gate):
+    """Block the only worker and fill the queue. Return the futures of the queued tasks."""
+    occupy(pool, gate)
+    return [pool.submit(int, n) for n in range(pool.capacity)]
+
+
+def await_stats(pool, **expected):
+    eventually(lambda: counts(pool, *expected) == expected)
+
+
+def assert_stats(pool, **expected):
+    assert counts(pool, *expected) == expected
+
+
+def counts(pool, *names):
+    stats = pool.stats()
+    return {name: getattr(stats, name) for name in names}
+
+
+def results(futures):
+    return [future.result(PATIENCE) for future in futures]
+
+
+def logged_errors(caplog):
+    """The logger's name and the exception's type, for each record."""
+    return [(record.name, record.exc_info[0]) for record in caplog.records]
+
+
+class Job:
+    """A function to map, which notes the items that it starts and blocks from item `hold` on."""
+
+    def __init__(self, gate, hold):
+        self.gate, self.hold, self.started = gate, hold, []
+
+    def __call__(self, n):
+        self.started.append(n)
+        if n >= self.hold:
+            self.gate.wait(PATIENCE)
+        return n
+
+
+def read_until(error, mapped):
+    """Return the results that come before the error, which must also end the iterator."""
+    read = []
+    with pytest.raises(error):
+        read.extend(mapped)
+    assert list(mapped) == []
+    return read
+
+
+def _through_execute(pool, fn):
+    box = queue.SimpleQueue()
+    pool.execute(lambda: box.put(fn()))
+    return box.get(timeout=PATIENCE)
+
+
+async def _through_run(pool, fn):
+    return await pool.run(fn)
+
+
+DOORS = {
+    "submit": lambda pool, fn: pool.submit(fn).result(),
+    "execute": _through_execute,
+    "map-list": lambda pool, fn: next(pool.map(operator.call, [fn])),
+    "map-iterator": lambda pool, fn: next(pool.map(operator.call, iter([fn]))),
+    "map_unordered": lambda pool, fn: next(pool.map_unordered(operator.call, [fn])),
+    "invoke_all": lambda pool, fn: pool.invoke_all([fn])[0].result(),
+    "invoke_any": lambda pool, fn: pool.invoke_any([fn]),
+    "run": lambda pool, fn: asyncio.run(_through_run(pool, fn)),
+    "options": lambda pool, fn: pool.options().submit(fn).result(),
+}

@@ -1,0 +1,74 @@
+"""Fixtures for comparing tpool with the standard pool, and for making calls that block."""
+
+import concurrent.futures
+import contextlib
+import threading
+
+import pytest
+from calls import DOORS, Job
+from support import eventually
+
+import tpool
+
+
+@pytest.fixture(
+    params=[concurrent.futures.ThreadPoolExecutor, tpool.ThreadPoolExecutor],
+    ids=["standard", "tpool"],
+)
+def either_class(request):
+    """The standard pool passes the same test, which shows that the expectation is the right one."""
+    return request.param
+
+
+@pytest.fixture
+def make_either(either_class, gate):
+    """Like make_pool, for either class."""
+    with contextlib.ExitStack() as stack:
+
+        def make(*args, kind=either_class, **options):
+            return stack.enter_context(kind(*args, **options))
+
+        yield make
+        gate.set()
+
+
+@pytest.fixture
+def background():
+    """background(fn, *args): make the call on a thread that belongs to no tpool."""
+    threads = concurrent.futures.ThreadPoolExecutor(8)
+    yield threads.submit
+    threads.shutdown(wait=False)  # a call may be blocked until its pool is stopped
+
+
+@pytest.fixture(params=DOORS)
+def door(request):
+    """door(pool, fn): the result of fn(), through each way of submitting in turn."""
+    return DOORS[request.param]
+
+
+@pytest.fixture
+def uncaught(monkeypatch):
+    """The arguments of the calls of threading.excepthook."""
+    calls = []
+    monkeypatch.setattr(threading, "excepthook", calls.append)
+    return calls
+
+
+@pytest.fixture(params=[list, iter])
+def given(request):
+    """A list is submitted whole, and an iterator item by item."""
+    return request.param
+
+
+@pytest.fixture
+def mid_map(given, gate):
+    """mid_map(pool): of 10 items, 0 has been read, 1 is ready, 2 is running and 7 are queued."""
+
+    def start(pool, **options):
+        job = Job(gate, hold=2)
+        mapped = pool.map(job, given(range(10)), **options)
+        assert next(mapped) == 0
+        eventually(lambda: job.started == [0, 1, 2])
+        return mapped, job.started
+
+    return start

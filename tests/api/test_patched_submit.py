@@ -1,0 +1,184 @@
+"""Every task goes through an overridden submit(), and through a patch on the standard one."""
+
+import concurrent.futures
+import contextvars
+import functools
+import threading
+import types
+
+import pytest
+from calls import AGES, MOMENT, Failure, fail, fill, results
+from support import PATIENCE, assert_exits_cleanly, eventually, occupy
+
+import tpool
+
+Standard = concurrent.futures.ThreadPoolExecutor
+user = contextvars.ContextVar("user", default=None)
+
+
+def tracing(submit):
+    """What a tracing library makes of submit(): the task sees its submitter's context."""
+
+    @functools.wraps(submit)
+    def traced(self, fn, /, *args, **kwargs):
+        return submit(self, contextvars.copy_context().run, fn, *args, **kwargs)
+
+    return traced
+
+
+@pytest.fixture(params=["subclass", "instance", "standard method", "standard code"])
+def make_traced(request, make_pool, monkeypatch):
+    """Like make_pool. The pool has already run a task when it is patched."""
+
+    def make(*args, kind=tpool.Executor, **options):
+        if request.param == "subclass":
+            kind = type("Traced", (kind,), {"submit": tracing(kind.submit)})
+        pool = make_pool(*args, kind=kind, propagate_context=False, **options)
+        pool.submit(int).result()
+        if request.param == "instance":
+            pool.submit = types.MethodType(tracing(kind.submit), pool)
+        elif request.param == "standard method":
+            monkeypatch.setattr(Standard, "submit", tracing(Standard.submit))
+        elif request.param == "standard code":
+            swap_standard_code(monkeypatch)
+        return pool
+
+    return make
+
+
+def swap_standard_code(monkeypatch):
+    def trampoline(self, fn, /, *args, **kwargs):
+        return self.traced_submit(fn, *args, **kwargs)
+
+    original = types.FunctionType(Standard.submit.__code__, Standard.submit.__globals__)
+    monkeypatch.setattr(Standard, "traced_submit", tracing(original), raising=False)
+    monkeypatch.setattr(Standard.submit, "__code__", trampoline.__code__)
+
+
+def as_user(name, call, *args):
+    context = contextvars.Context()
+    context.run(user.set, name)
+    return context.run(call, *args)
+
+
+def test_each_task_sees_its_own_submitter(make_traced, door):
+    pool = make_traced(1)
+    assert [as_user(name, door, pool, user.get) for name in "ab"] == ["a", "b"]
+
+
+def test_each_task_is_wrapped_exactly_once(make_pool, monkeypatch, door):
+    layers, original = [], Standard.submit
+
+    def patch(self, fn, /, *args):
+        layers.append("patch")
+        return original(self, fn, *args)
+
+    class Subclass(tpool.Executor):
+        def submit(self, fn, /, *args):
+            layers.append("override")
+            return super().submit(fn, *args)
+
+    monkeypatch.setattr(Standard, "submit", patch)
+    assert door(make_pool(1, kind=Subclass), int) == 0
+    assert layers == ["override", "patch"]
+
+
+def test_callers_get_a_tpool_future_that_can_be_cancelled(make_traced, gate):
+    pool = make_traced(1)
+    occupy(pool, gate)
+    future = pool.submit(int)
+    assert type(future) is tpool.Future
+    assert future.cancel()
+    assert len(pool.queue) == 0
+
+
+def test_options_survive_the_wrapping(make_traced, gate):
+    pool, order = make_traced(1, queue=tpool.PriorityBlockingQueue()), []
+    occupy(pool, gate)
+    futures = [pool.options(priority=n).submit(order.append, n) for n in (2, 0, 1)]
+    gate.set()
+    results(futures)
+    assert order == [0, 1, 2]
+
+
+def test_schedules_survive_the_wrapping(make_traced):
+    pool, seen = make_traced(1, kind=tpool.ScheduledExecutor), []
+    assert pool.schedule(AGES, int).delay() > AGES / 2
+    as_user("a", pool.schedule_at_fixed_rate, 0, MOMENT, lambda: seen.append(user.get()))
+    eventually(lambda: len(seen) >= 2)
+    assert set(seen) == {"a"}
+
+
+def test_rejection_and_shutdown_still_raise(make_traced, gate):
+    pool = make_traced(1, queue=1)
+    fill(pool, gate)
+    with pytest.raises(tpool.RejectedError):
+        pool.submit(int)
+    pool.shutdown(wait=False)
+    with pytest.raises(RuntimeError, match="^cannot schedule new futures after shutdown$"):
+        pool.submit(int)
+
+
+def test_a_blocked_submitter_holds_up_no_other_pool(make_traced, gate):
+    pool = make_traced(1, queue=1, on_reject="block")
+    fill(pool, gate)
+    blocked = threading.Thread(target=pool.submit, args=[int])
+    blocked.start()
+    eventually(lambda: pool.stats().blocked_submitters == 1)
+    with Standard(1) as other:
+        assert other.submit(abs, -1).result(PATIENCE) == 1
+    assert blocked.is_alive()
+    gate.set()
+    blocked.join()
+
+
+def test_execute_still_reports_its_exception(make_traced, uncaught):
+    with make_traced(1) as pool:
+        pool.execute(fail)
+    assert [call.exc_type for call in uncaught] == [Failure]
+
+
+def test_a_callback_that_the_patch_adds_hears_the_result(make_pool, monkeypatch):
+    heard, original = [], Standard.submit
+
+    def patch(self, fn, /, *args):
+        future = original(self, fn, *args)
+        future.add_done_callback(lambda done: heard.append(done.result()))
+        return future
+
+    monkeypatch.setattr(Standard, "submit", patch)
+    with make_pool(1) as pool:
+        pool.submit(abs, -3)
+    assert heard == [3]
+
+
+def test_a_patch_that_is_removed_stops_wrapping(make_pool, monkeypatch):
+    pool = make_pool(1, propagate_context=False)
+    with monkeypatch.context() as patched:
+        patched.setattr(Standard, "submit", tracing(Standard.submit))
+        assert as_user("a", pool.submit, user.get).result() == "a"
+    assert as_user("b", pool.submit, user.get).result() is None
+
+
+def test_an_override_may_return_a_standard_future(make_pool, door):
+    class Inline(tpool.Executor):
+        def submit(self, fn, /, *args):
+            future = concurrent.futures.Future()
+            future.set_result(fn(*args))
+            return future
+
+    assert door(make_pool(1, kind=Inline), threading.current_thread) is threading.current_thread()
+
+
+def test_a_patch_made_before_the_import_wraps_tasks_too():
+    output = assert_exits_cleanly("""
+        from concurrent.futures import ThreadPoolExecutor as Standard
+        original = Standard.submit
+        Standard.submit = lambda self, fn, *args: original(self, lambda: -fn(*args))
+
+        import tpool
+        with tpool.Executor(1) as pool:
+            future = pool.submit(int, 1)
+            print(type(future) is tpool.Future, future.result(), *pool.map(int, [2, 3]))
+    """)
+    assert output == "True -1 -2 -3\n"
