@@ -19,12 +19,11 @@ from typing import TYPE_CHECKING
 
 try:
     from ._core import Task, as_completed, interrupted, sleep, wait
-except ModuleNotFoundError as error:
+except ModuleNotFoundError:
     raise ImportError(
         f"tpool's C extension is not built for this Python in {__path__[0]}. If that is a source "
         "checkout, run `python -m pip install -e .` at its top; or, to use a copy that is already "
-        "installed, run Python from another directory or with -P.",
-        name=error.name,
+        "installed, run Python from another directory or with -P."
     ) from None
 
 from . import _binding as _binding

@@ -70,7 +70,7 @@ def main() -> None:
             report.plot(plot)
     except TuneError as error:
         _fail(str(error), 1)
-    except (TypeError, ValueError, OSError) as error:
+    except (ImportError, OSError, RuntimeError, TypeError, ValueError) as error:
         _fail(str(error), 2)
     except KeyboardInterrupt:
         _fail("interrupted", 128 + signal.SIGINT)
@@ -106,12 +106,12 @@ def _inputs(options: argparse.Namespace) -> Iterable[Any] | None:
 
 def _checked_plot_path(name: str) -> Path:
     """Before the test, which takes time and puts load on something."""
-    if find_spec("matplotlib") is None:  # importing it now would add to the memory measured
-        raise ValueError("--plot needs matplotlib: pip install matplotlib")
     path = Path(name).expanduser()
     plot_format(path)
     if path.is_dir() or not path.parent.is_dir():
         raise ValueError(f"--plot needs the name of a file in an existing directory, not {name!r}")
+    if find_spec("matplotlib") is None:  # importing it now would add to the memory measured
+        raise ValueError("--plot needs matplotlib: pip install matplotlib")
     return path
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from . import _checks, _core
 from ._settings import cpu_count
-from ._tune_report import TOLERANCE, TuneReport, counted, format_rate
+from ._tune_report import TOLERANCE, Trial, TuneReport, counted, format_rate
 from ._tune_trial import Measurement, Workload, measure, summarize
 
 _LADDER = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
@@ -62,24 +62,31 @@ def tune(
     say = _say if _checks.flag("progress", progress) else lambda text: None
     initialize = None if initializer is None else functools.partial(initializer, *initargs)
     workload = Workload(name, fn, _arguments(inputs), initialize, finalizer)
+    trials = _sweep(workload, counts, seconds, repeats, say)
+    return TuneReport(name, trials, cpu_count(), _switch_interval())
 
-    say(
-        f"Load test: {name} will really be called, many times, "
-        f"on up to {counted(counts[-1], 'thread')} at once."
-    )
-    # Pass after pass, so that a spell in which the machine is slow does not fall on one count.
+
+def _sweep(
+    workload: Workload,
+    counts: Sequence[int],
+    duration: float,
+    repeats: int,
+    say: Callable[[str], None],
+) -> tuple[Trial, ...]:
+    """Pass after pass, so that a spell in which the machine is slow does not fall on one count."""
+    most = counted(counts[-1], "thread")
+    say(f"Load test: {workload.name} will really be called, many times, on up to {most} at once.")
     measured: dict[int, list[Measurement]] = {}
     for repeat in range(1, repeats + 1):
+        is_climbing = counts is _LADDER and repeat == 1
         for count in list(measured) or counts:
-            latest = measure(workload, count, seconds)
+            latest = measure(workload, count, duration)
             measured.setdefault(count, []).append(latest)
             rate = format_rate(latest.throughput)
             say(f"  pass {repeat} of {repeats}, {counted(count, 'worker')}: {rate} calls/s")
-            is_climbing = workers is None and repeat == 1
             if is_climbing and has_levelled_off([each[0].throughput for each in measured.values()]):
                 break
-    trials = tuple(itertools.starmap(summarize, measured.items()))
-    return TuneReport(name, trials, cpu_count(), _switch_interval())
+    return tuple(itertools.starmap(summarize, measured.items()))
 
 
 def has_levelled_off(throughputs: Sequence[float]) -> bool:
@@ -97,7 +104,7 @@ def _name_of(fn: object) -> str:
     return str(getattr(fn, "__qualname__", type(fn).__qualname__))
 
 
-def _check_task(fn: object, name: str) -> None:
+def _check_task(fn: Any, name: str) -> None:
     if not callable(fn):
         raise TypeError(f"fn must be a callable, not {type(fn).__name__}")
     lazy = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)

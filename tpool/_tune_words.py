@@ -87,11 +87,11 @@ def value_of(word: str) -> Any:
     """Return the Python literal that the word is, or else the word."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            # The bracket keeps "1,2" and "1 #2" from being read as a tuple and a number.
+            # The brackets keep "1,2" and "1 #2" from being read as a tuple and a number.
             (value,) = ast.literal_eval(f"[{word}]")
     except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
         return word
-    return value
+    return word if value is Ellipsis else value
 
 
 def counts_of(text: str) -> list[int]:
