@@ -83,6 +83,14 @@ Batch *submit_batch(size_t size, Action *body)
     return batch;
 }
 
+Task *defer(void)
+{
+    Task *task = new_task(nothing);
+    task->request.defer = true;
+    CHECK_EQ(offer(task), TP_DEFERRED);
+    return task;
+}
+
 Task *occupy_worker(void)
 {
     Task *task = submit(hold);

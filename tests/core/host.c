@@ -302,8 +302,7 @@ tp_stats close_pool(void)
     }
     tp_pool_shutdown(pool, TP_SHUTDOWN, false, NULL);
     CHECK_EQ(tp_pool_await_termination(pool, TP_FOREVER), TP_OK);
-    /* In order, so that a worker has been joined before the record of one that it started is read.
-     */
+    /* In order, so a worker is joined before the record of one that it started is read. */
     for (size_t i = 0; i < threads_used; i++) {
         if (threads[i].started) {
             join(threads[i].id);

@@ -96,6 +96,8 @@ tp_status offer_batch(Batch *batch);
 Task *submit(Action *body);
 Task *submit_at(tp_time due, Action *body);
 Batch *submit_batch(size_t size, Action *body);
+/* A task that waits for room in a full pool. */
+Task *defer(void);
 /* Returns once a worker is running a new held task. */
 Task *occupy_worker(void);
 /* Returns once the thread waits for room. */

@@ -15,14 +15,6 @@ static Task *open_full(tp_policy policy)
     return running;
 }
 
-static Task *defer(void)
-{
-    Task *task = new_task(nothing);
-    task->request.defer = true;
-    CHECK_EQ(offer(task), TP_DEFERRED);
-    return task;
-}
-
 static void fill_to_the_brim(Options options)
 {
     open_pool(options);

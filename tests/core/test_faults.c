@@ -199,3 +199,22 @@ TEST(periodic_task_that_has_run_is_not_taken_back)
     CHECK(periodic->receipt.accepted);
     close_pool();
 }
+
+static tp_start_failure defer_and_fail(tp_ticket ticket)
+{
+    CHECK_EQ(ticket, 1); /* one attempt, however many tasks there are */
+    for (size_t i = 0; i < 3; i++) {
+        defer();
+    }
+    return start_failure(false);
+}
+
+TEST(deferred_tasks_fail_together_when_no_worker_can_start)
+{
+    open_pool((Options){TP_HANDOFF, .limits = {1, 1, .policy = TP_BLOCK}, .start = defer_and_fail});
+    CHECK_EQ(offer(new_task(nothing)), TP_NO_THREAD);
+    for (size_t i = 1; i <= 3; i++) {
+        CHECK_EQ(await_end(task_at(i)), TP_NO_THREAD);
+    }
+    close_pool();
+}

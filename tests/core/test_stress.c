@@ -61,6 +61,7 @@ static void submit_task(Client *client)
     if (options.queue == TP_DELAY && !random_below(seed, 4)) {
         task->core.kind = TP_PERIODIC;
         task->last_run = 3;
+        task->body = nap; /* it keeps its place, so waiting for room could be waiting for itself */
     }
     offer(task);
     if (task->receipt.accepted) {
