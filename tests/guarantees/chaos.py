@@ -1,0 +1,297 @@
+"""Many threads do everything to a pool at once, and each task is accounted for exactly once.
+
+    python tests/guarantees/chaos.py --tasks 100_000_000 --seed 1
+
+The seed fixes each thread's choices and the pools' options; the interleaving is the system's.
+Memory is constant: a thread submits a burst, disturbs it, and audits it before the next.
+"""
+
+import argparse
+import collections
+import concurrent.futures
+import contextlib
+import faulthandler
+import itertools
+import random
+import threading
+import time
+
+import tpool
+
+CLIENTS = 4
+LARGEST_BURST = 200
+SECONDS_UNTIL_HUNG = 60
+
+QUEUES = {
+    "unbounded": lambda _: tpool.LinkedBlockingQueue(),
+    "linked": tpool.LinkedBlockingQueue,
+    "ring": tpool.ArrayBlockingQueue,
+    "deque": tpool.LinkedBlockingDeque,
+    "handoff": lambda _: tpool.SynchronousQueue(),
+    "priority": tpool.PriorityBlockingQueue,
+    "delay": tpool.DelayQueue,
+}
+POLICIES = ("abort", "caller_runs", "discard", "discard_oldest", "block", "handler")
+
+
+def is_allowed(queue, policy):
+    if policy == "discard_oldest":
+        return queue in ("unbounded", "linked", "ring", "deque")
+    return (queue, policy) != ("delay", "caller_runs")
+
+
+SETUPS = [setup for setup in itertools.product(QUEUES, POLICIES) if is_allowed(*setup)]
+
+
+class Planned(Exception):
+    """The failure of a task that was meant to fail."""
+
+
+def run_or_drop(task, pool):
+    if task.args[0] % 2:
+        task.run()
+
+
+def on_reject(policy):
+    return run_or_drop if policy == "handler" else policy
+
+
+def is_refusal(error):
+    return isinstance(error, tpool.RejectedError) or "after shutdown" in str(error)
+
+
+class Burst:
+    """Tasks numbered from 0, which note each of their runs."""
+
+    def __init__(self, count):
+        self.count = count
+        self.runs = []
+        self.callbacks = []
+        self.futures = {}
+        self.watched = []
+
+    def plain(self, number):
+        self.runs.append(number)
+        return number
+
+    def moody(self, number):
+        self.runs.append(number)
+        if number % 16 == 1:
+            raise Planned(number)
+        if number % 64 == 2:
+            tpool.sleep(1e-5)
+        return number
+
+    def submit_to(self, pool, fn):
+        """Stop at the first refusal, and return whether there was one."""
+        submit, futures = pool.submit, self.futures
+        for number in range(self.count):
+            try:
+                futures[number] = submit(fn, number)
+            except RuntimeError as error:
+                if not is_refusal(error):
+                    raise
+                self.count = number + 1
+                return True
+        return False
+
+    def watch(self, future):
+        self.watched.append(future)
+        future.add_done_callback(self.callbacks.append)
+
+    def audit(self):
+        """Exactly the tasks whose futures are not cancelled have run, once. Return how many."""
+        expected = []
+        for number, future in self.futures.items():
+            if not future.cancelled():
+                expected.append(number)
+                error = future.exception(0)
+                assert isinstance(error, Planned | tpool.Interrupted) or future.result() == number
+        assert sorted(self.runs) == expected, (sorted(self.runs), expected)
+        while len(self.callbacks) < len(self.watched):  # they follow the result
+            time.sleep(0)
+        assert sorted(map(id, self.callbacks)) == sorted(map(id, self.watched))
+        return len(expected)
+
+
+class Client:
+    """One thread's dealings with a pool."""
+
+    def __init__(self, pool, queue, seed):
+        self.pool, self.queue = pool, queue
+        self.random = random.Random(seed)
+        self.tally = collections.Counter()
+
+    def work(self, quota):
+        while self.tally["tasks"] < quota and not self.pool.is_shutdown:
+            burst = Burst(self.random.randint(1, LARGEST_BURST))
+            (self.map if self.random.random() < 0.2 else self.submit)(burst)
+            self.tally["tasks"] += burst.count
+
+    def view(self):
+        option = {
+            "deque": {"front": self.random.random() < 0.5},
+            "priority": {"priority": self.random.randrange(3)},
+            "delay": {"delay": self.random.choice((0, 0, 1e-4))},
+        }
+        return self.pool.options(**option.get(self.queue, {}))
+
+    def submit(self, burst):
+        fn = burst.moody if self.random.random() < 0.2 else burst.plain
+        self.tally["refused"] += burst.submit_to(self.view(), fn)
+        futures = list(burst.futures.values())
+        for future in self.random.sample(futures, len(futures) // 16):
+            self.random.choice((tpool.Future.cancel, tpool.Future.interrupt, burst.watch))(future)
+        self.disturb()
+        self.wait_for(futures)
+        ran = burst.audit()
+        self.tally.update(ran=ran, cancelled=len(futures) - ran, offered=burst.count)
+
+    def map(self, burst):
+        """A map stops at its first cancelled item, and then some others may still be running."""
+        numbers, seen = range(burst.count), []
+        is_ordered = self.random.random() < 0.7
+        method = self.pool.map if is_ordered else self.pool.map_unordered
+        try:
+            results = method(burst.plain, numbers, buffersize=self.random.choice((None, None, 32)))
+            self.disturb()
+            seen.extend(itertools.islice(results, self.random.choice((None, None, None, 20))))
+            results.close()
+        except tpool.CancelledError:
+            pass
+        except RuntimeError as error:
+            if not is_refusal(error):
+                raise
+        runs = burst.runs.copy()
+        assert len(set(runs)) == len(runs), runs
+        assert len(set(seen)) == len(seen), seen
+        assert set(seen) <= set(runs), (seen, runs)
+        assert not is_ordered or seen == list(range(len(seen))), seen
+        burst.count = len(seen)
+        self.tally["mapped"] += len(seen)
+
+    def disturb(self):
+        dice = self.random.random()
+        if dice < 0.03:
+            self.resize()
+        elif dice < 0.05:
+            self.run_some(self.pool.queue.drain())
+        elif dice < 0.15:
+            self.run_some(list(filter(None, [self.pool.queue.poll()])))
+        elif dice < 0.2:
+            stats = self.pool.stats()
+            assert stats.succeeded + stats.failed + stats.cancelled <= stats.submitted, stats
+            assert all(callable(task.fn) for task in self.pool.running_tasks())
+
+    def run_some(self, tasks):
+        """Dropped one by one, since the traceback of one that fails keeps this frame."""
+        while tasks:
+            if self.random.random() < 0.9:
+                tasks.pop().run()
+            else:
+                tasks.pop()
+
+    def resize(self):
+        changes = sizes(self.random, self.queue)
+        if self.queue not in ("unbounded", "ring", "handoff"):
+            changes["capacity"] = capacity(self.random)
+        self.pool.resize(**changes)
+
+    def wait_for(self, futures):
+        dice = self.random.random()
+        if dice < 0.02:
+            assert not concurrent.futures.wait(futures).not_done
+        elif dice < 0.15:
+            assert len(list(tpool.as_completed(futures))) == len(futures)
+        elif dice < 0.3:
+            for future in futures:
+                with contextlib.suppress(tpool.CancelledError):
+                    future.exception()
+        else:
+            assert not tpool.wait(futures).not_done
+
+
+def capacity(rng):
+    return rng.choice((2, 64, 512, 512))
+
+
+def sizes(rng, queue):
+    most = rng.randint(1, 4)
+    never_fills = queue in ("unbounded", "delay")
+    return {
+        "max_workers": most,
+        "core_workers": most if never_fills else rng.randint(0, most),
+        "keep_alive": rng.choice((1e-4, 1e-2, 60)),
+        "allow_core_timeout": rng.random() < 0.3,
+    }
+
+
+def stop(pool, rng):
+    rng.choice(
+        (
+            pool.shutdown,
+            lambda: pool.shutdown(wait=False, cancel_futures=True),
+            pool.shutdown_now,
+            lambda: pool.shutdown_now(grace=1e-4),
+        )
+    )()
+
+
+def torment(queue, policy, tasks, seed):
+    """Live one pool's life, which the first client to finish ends. Return the counts."""
+    rng = random.Random(f"{queue} {policy} {seed}")
+    pool = tpool.Executor(
+        queue=QUEUES[queue](capacity(rng)),
+        on_reject=on_reject(policy),
+        growth=rng.choice(("threads_first", "queue_first")),
+        propagate_context=rng.random() < 0.2,
+        timings=rng.random() < 0.2,
+        log_unread_errors=False,
+        **sizes(rng, queue),
+    )
+    clients = [Client(pool, queue, rng.random()) for _ in range(CLIENTS)]
+    start = threading.Barrier(CLIENTS)
+
+    def drive(client):
+        start.wait()
+        try:
+            client.work(tasks / CLIENTS)
+        finally:
+            stop(pool, client.random)
+
+    with concurrent.futures.ThreadPoolExecutor(CLIENTS) as drivers:
+        list(drivers.map(drive, clients))
+    pool.shutdown()
+    tally = sum((client.tally for client in clients), collections.Counter())
+    stats = pool.stats()
+    assert stats.state == tpool.State.TERMINATED, stats
+    assert (stats.workers, stats.queued, stats.running, stats.blocked_submitters) == (0,) * 4, stats
+    assert stats.submitted == stats.succeeded + stats.failed + stats.cancelled, stats
+    assert stats.submitted + stats.rejected >= tally["offered"] + tally["mapped"], (stats, tally)
+    del tally["offered"]
+    return tally
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--tasks", type=int, default=1_000_000)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--tasks-per-pool", type=int, default=20_000)
+    options = parser.parse_args()
+    total, began = collections.Counter(), time.monotonic()
+    setups = itertools.cycle(SETUPS)
+    while total["tasks"] < options.tasks:
+        arguments = (*next(setups), options.tasks_per_pool, f"{options.seed}.{total['pools']}")
+        faulthandler.dump_traceback_later(SECONDS_UNTIL_HUNG, exit=True)
+        try:
+            total.update(torment(*arguments), pools=1)
+        except Exception as error:
+            error.add_note(f"in torment{arguments}")
+            raise
+    seconds = time.monotonic() - began
+    print(*(f"{name}={count:,}" for name, count in total.items()))
+    print(f"{seconds:.1f} s, {seconds / total['tasks'] * 1e6:.2f} us a task")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,138 @@
+"""Fails each allocation of one call in turn. A program of its own, as the hook is process-wide.
+
+    python tests/guarantees/out_of_memory.py submit
+
+The worker is started beforehand, since threading.Thread.start() hangs if the new thread runs out
+of memory. It is held on a bare lock, which allocates nothing.
+"""
+
+import _testcapi
+import asyncio
+import concurrent.futures
+import contextlib
+import logging
+import sys
+import threading
+
+import tpool
+
+PATIENCE = 20
+# An allocation may fail unnoticed, so the end is a stretch of calls that all succeed.
+SUCCESSES_AT_THE_END = 20
+
+
+class Hooked(tpool.ScheduledExecutor):
+    def after_execute(self, task, exception):
+        pass
+
+
+class Trial:
+    """A pool whose only worker is held, with one task queued behind it."""
+
+    def __init__(self, loop, kind=tpool.Executor, make_queue=lambda: None, **options):
+        self.loop = loop
+        self.pool = kind(1, daemon=True, **{"queue": make_queue()} | options)
+        self.runs = []
+        self.note = self.runs.append
+        self.gate, started = threading.Lock(), threading.Lock()
+        self.gate.acquire()
+        started.acquire()
+        self.pool.submit(lambda: (started.release(), self.gate.acquire()))
+        started.acquire()
+        self.queued = self.pool.submit(self.note, "queued")
+        concurrent.futures.wait([self.queued], 0)  # gives it a condition, which ending it takes
+
+    def variadic(self, *args, **kwargs):
+        self.note("new")
+
+    def let_go_and_wait(self):
+        self.gate.release()
+        self.queued.exception()
+
+    def audit(self, runs_of_new_task):
+        with contextlib.suppress(RuntimeError):
+            self.gate.release()
+        assert not tpool.wait([self.queued], PATIENCE).not_done
+        if not self.pool.is_shutdown:
+            self.pool.resize(on_reject="block")
+            assert self.pool.submit(abs, -7).result(PATIENCE) == 7
+        self.pool.shutdown()
+        if self.queued.cancelled():
+            assert "queued" not in self.runs
+        else:
+            assert self.runs.count("queued") == 1 or self.queued.exception(), self.runs
+        assert self.runs.count("new") == runs_of_new_task, self.runs
+        stats = self.pool.stats()
+        assert stats.submitted == stats.succeeded + stats.failed + stats.cancelled, stats
+
+
+def submit(trial):
+    trial.pool.submit(trial.variadic, 1, 2, 3, key=4)
+
+
+def run_in_loop(trial):
+    asyncio._set_running_loop(trial.loop)
+    try:
+        trial.pool.run(trial.note, "new")
+    finally:
+        asyncio._set_running_loop(None)
+
+
+# Each is the pool's options, the call, and how often its new task runs if it succeeds.
+SCENARIOS = {
+    "submit": ({}, submit, 1),
+    "context": ({"propagate_context": True}, submit, 1),
+    "hooks": ({"kind": Hooked}, submit, 1),
+    "priority": (
+        {"make_queue": tpool.PriorityBlockingQueue},
+        lambda t: t.pool.options(priority=-1).submit(t.note, "new"),
+        1,
+    ),
+    "schedule": ({"kind": Hooked}, lambda t: t.pool.schedule(0, t.note, "new"), 1),
+    "execute": ({}, lambda t: t.pool.execute(t.note, "new"), 1),
+    "run": ({}, run_in_loop, 1),
+    "batch": ({}, lambda t: t.pool.map(t.note, ["new"]), 1),
+    "map": ({}, lambda t: t.pool.map(t.note, iter(["new"])), 1),
+    "map_unordered": ({}, lambda t: t.pool.map_unordered(t.note, ["new"]), 1),
+    "discard": ({"queue": 1, "on_reject": "discard"}, submit, 0),
+    "discard_oldest": ({"queue": 1, "on_reject": "discard_oldest"}, submit, 1),
+    "handler": ({"queue": 1, "on_reject": lambda task, pool: None}, submit, 0),
+    "cancel": ({}, lambda t: (t.queued.add_done_callback(id), t.queued.cancel()), 0),
+    "wait": ({}, lambda t: tpool.wait([t.queued, t.queued], 1e-5), 0),
+    "as_completed": ({}, lambda t: tpool.as_completed([t.queued]), 0),
+    "drain": ({}, lambda t: t.pool.queue.drain(), 0),
+    "shutdown_now": ({}, lambda t: t.pool.shutdown_now(), 0),
+    "resize": ({}, lambda t: t.pool.resize(capacity=5), 0),
+    "look": ({"timings": True}, lambda t: (t.pool.stats(), t.pool.running_tasks()), 0),
+    "construct": ({}, lambda t: tpool.Executor(2, queue=tpool.ArrayBlockingQueue(4)), 0),
+    "worker": ({"kind": Hooked, "propagate_context": True}, Trial.let_go_and_wait, 0),
+}
+
+
+def fails(call, trial, allocation):
+    _testcapi.set_nomemory(allocation, allocation + 1)
+    try:
+        call(trial)
+    except MemoryError:
+        return True
+    finally:
+        _testcapi.remove_mem_hooks()
+    return False
+
+
+def count_failures(options, call, runs, loop):
+    allocation = failures = streak = 0
+    while streak < SUCCESSES_AT_THE_END:
+        trial = Trial(loop, **options)
+        failed = fails(call, trial, allocation)
+        trial.audit(0 if failed else runs)
+        failures, streak = failures + failed, 0 if failed else streak + 1
+        allocation += 1
+    return failures
+
+
+if __name__ == "__main__":
+    logging.disable()
+    with contextlib.closing(asyncio.new_event_loop()) as event_loop:
+        for name in sys.argv[1:]:
+            print(name, count_failures(*SCENARIOS[name], event_loop), flush=True)

@@ -1,0 +1,170 @@
+"""The process exits cleanly whatever its pools are doing."""
+
+import concurrent.futures
+import signal
+
+import pytest
+from harness import PRELUDE, output_of, scales, size
+from support import PATIENCE, run_python
+
+# Each is a program, and what it must print.
+EXITS = {
+    "idle": (
+        """
+        pools = [tpool.Executor(3), tpool.Executor(3, daemon=True), tpool.ScheduledExecutor(2)]
+        for pool in pools:
+            pool.prestart()
+        """,
+        [],
+    ),
+    "busy": (
+        """
+        pool, runs = tpool.Executor(3, finalizer=lambda: os.write(1, b"closed ")), []
+        pool.prestart()
+        pool.map(lambda n: runs.append(time.sleep(0)), range(100))
+        for n in range(100):
+            pool.submit(runs.append, n)
+        tpool.ScheduledExecutor(1).schedule_at_fixed_rate(0, 1e-4, int)
+        tpool.ScheduledExecutor(1).schedule(0.005, runs.append, None)
+        import atexit
+        atexit.register(lambda: print(len(runs)))
+        """,
+        ["closed", "closed", "closed", "201"],
+    ),
+    "blocked": (
+        """
+        pool, refused = tpool.Executor(1, queue=0, on_reject="block"), threading.Event()
+        pool.submit(refused.wait)
+        def submit():
+            try:
+                pool.submit(int)
+            except RuntimeError:
+                print("refused")
+                refused.set()
+        threading.Thread(target=submit).start()
+        tpool.Executor(1).submit(pool.await_termination)
+        tpool.Executor(1).submit(pool.queue.poll, None)
+        """,
+        ["refused"],
+    ),
+    "daemon": (
+        """
+        import itertools
+        pool = tpool.Executor(16, daemon=True)
+        never = tpool.Future()
+        def churn(other):
+            while True:
+                other.submit(int).result()
+                list(other.map(abs, range(100)))
+        pool.submit(churn, tpool.Executor(2, daemon=True, keep_alive=1e-5, allow_core_timeout=True))
+        pool.submit(churn, tpool.Executor(2, daemon=True, queue=1, on_reject="block"))
+        pool.submit(never.result)
+        pool.submit(tpool.wait, [never])
+        pool.submit(tpool.sleep, 3600)
+        pool.submit(time.sleep, 3600)
+        pool.submit(pool.await_termination)
+        tpool.ScheduledExecutor(1, daemon=True).schedule_at_fixed_rate(0, 1e-5, int)
+        tpool.Executor(2, daemon=True).map(time.sleep, [1e-5] * 100_000)
+        time.sleep(0.005)
+        """,
+        [],
+    ),
+}
+
+
+def repeated(run):
+    """Two at a time, which also varies the timing."""
+    with concurrent.futures.ThreadPoolExecutor(2) as runners:
+        return list(runners.map(run, range(size(4, 1000))))
+
+
+@scales
+@pytest.mark.parametrize("workers", EXITS)
+def test_exit_is_clean(workers):
+    program, expected = EXITS[workers]
+    for output in repeated(lambda _: output_of(program)):
+        assert output == expected
+
+
+@scales
+def test_ctrl_c_at_a_random_moment_ends_the_process():
+    """The timer repeats, as a user would, because a signal in a finalizer is only reported."""
+    program = """
+import random
+def interrupt(*_):
+    raise KeyboardInterrupt
+signal.signal(signal.SIGALRM, interrupt)
+signal.setitimer(signal.ITIMER_REAL, random.Random({seed}).uniform(1e-5, 0.01), 1)
+try:
+    while True:
+        with tpool.Executor(3, queue=4, on_reject="block", cancel_on_exit_error=True) as pool:
+            tpool.wait([pool.submit(tpool.sleep, 1e-4) for _ in range(10)])
+            list(pool.map(abs, range(100)))
+finally:
+    signal.setitimer(signal.ITIMER_REAL, 0)
+"""
+    for done in repeated(lambda n: run_python(PRELUDE + program.format(seed=n), timeout=PATIENCE)):
+        assert done.returncode == -signal.SIGINT, done.stderr
+
+
+def test_ctrl_c_ends_the_wait_at_exit():
+    done = run_python(f"""{PRELUDE}
+def stuck():
+    while not pool.is_shutdown:
+        time.sleep(0.001)
+    os.kill(os.getpid(), signal.SIGINT)
+    time.sleep(3600)
+signal.signal(signal.SIGINT, signal.default_int_handler)
+pool = tpool.Executor(1)
+pool.submit(stuck)
+""")
+    assert "KeyboardInterrupt" in done.stderr
+    assert done.returncode in (0, -signal.SIGINT)
+
+
+def test_only_daemon_pools_serve_after_the_main_thread_has_returned():
+    assert output_of("""
+        import contextlib
+        daemon, ordinary = tpool.Executor(1, daemon=True), tpool.Executor(1)
+        daemon.prestart()  # 3.12 starts no thread once the main one has returned
+        def serve():
+            global late
+            ordinary.await_termination()
+            late = tpool.Executor(1)
+            with contextlib.suppress(RuntimeError):
+                late.prestart()
+            for pool in (ordinary, late, daemon):
+                try:
+                    print(pool.submit(abs, -7).result())
+                except RuntimeError:
+                    print("refused")
+        threading.Thread(target=serve).start()
+    """) == ["refused", "refused", "7"]
+
+
+def test_callback_that_raises_at_exit_costs_no_other_pool_its_tasks():
+    done = run_python(f"""{PRELUDE}
+for pool in [tpool.ScheduledExecutor(1), tpool.ScheduledExecutor(1)]:
+    pool.schedule_at_fixed_rate(3600, 1, int).add_done_callback(lambda _: sys.exit())
+    pool.schedule(0.05, os.write, 1, b"ran ")
+""")
+    assert (done.returncode, done.stdout) == (0, "ran ran ")
+
+
+def test_pool_that_is_used_during_finalization_refuses_and_does_not_wait():
+    assert output_of("""
+        class Late:
+            def __init__(self):
+                self.pool = tpool.Executor(1, daemon=True)
+                self.stuck = self.pool.submit(time.sleep, 3600)
+                self.write = os.write
+            def __del__(self):
+                for call in (lambda: self.pool.submit(int), self.stuck.result):
+                    try:
+                        call()
+                    except RuntimeError:
+                        self.write(1, b"refused ")
+                self.pool.shutdown()
+                self.write(1, b"returned")
+        late = Late()
+    """) == ["refused", "refused", "returned"]
