@@ -6,15 +6,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-_Limit = Literal["gil", "cpu", "other", "not_reached"]
-
 TOLERANCE = 0.05  # throughput this close to the best is as good
 _NOISY = 2 * TOLERANCE  # a spread that could have changed the recommendation
 _SATURATED = 0.85  # of a CPU, or of all of them
 _MOST_UNDER_GIL = 1.3  # CPUs: the one that runs Python, and system calls beside it
 _LEAST_UNDER_GIL = 0.2  # CPUs: what is left of that one on a crowded machine
 
-_EXPLANATIONS: dict[_Limit, str] = {
+_EXPLANATIONS = {
     "gil": (
         "The GIL appears to be the limit: more workers only take turns on about one CPU. To go "
         "faster, use processes, a free-threaded Python, or code that releases the GIL."
@@ -87,8 +85,8 @@ class TuneReport:
         return next(trial for trial in self.trials if trial.throughput >= enough)
 
     @property
-    def limit(self) -> _Limit:
-        """Why more workers do not help: "gil", "cpu", "other", or "not_reached" if they may."""
+    def limit(self) -> Literal["gil", "cpu", "other", "not_reached"]:
+        """Why more workers do not help, or "not_reached" if they may."""
         workers = self.recommended.workers
         surplus = next((trial for trial in self.trials if trial.workers > workers), None)
         trial = surplus or self.recommended

@@ -16,7 +16,9 @@ def test_it_loads_no_third_party_package_and_no_tool():
         import tpool
         print(*set(sys.modules) - before)
     """).split()
-    assert {name.partition(".")[0] for name in loaded} - sys.stdlib_module_names == {"tpool"}
+    # The standard library's list leaves out the private modules that its build generates.
+    packages = {name.partition(".")[0] for name in loaded if not name.startswith("_")}
+    assert packages - sys.stdlib_module_names == {"tpool"}
     assert not {"asyncio", "argparse", "tpool._tune", "tpool._tune_report"} & set(loaded)
 
 
