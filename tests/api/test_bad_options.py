@@ -193,3 +193,11 @@ def test_a_bad_time_is_named_and_changes_nothing(make_pool, name, call, time, er
 def test_a_bad_argument(make_pool, call, error, message):
     with pytest.raises(error, match=message):
         call(make_pool(1, kind=tpool.ScheduledExecutor, timings=True))
+
+
+def test_a_flag_of_a_method_must_be_a_bool(make_pool):
+    pool = make_pool(1, queue=tpool.LinkedBlockingDeque())
+    with pytest.raises(TypeError, match="front.*True or False"):
+        pool.options(front="no")
+    with pytest.raises(TypeError, match="return_exceptions.*True or False"):
+        pool.map_unordered(int, [1], return_exceptions="no")

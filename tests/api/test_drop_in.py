@@ -224,7 +224,9 @@ def test_it_serves_as_the_default_executor_of_asyncio(make_either):
     assert not worker.is_alive()
 
 
-@pytest.mark.parametrize("when", ["before __init__", "after __init__", "in the class"])
+@pytest.mark.parametrize(
+    "when", ["before __init__", "after __init__", "in the class", "in a later base"]
+)
 def test_a_subclass_may_use_every_new_name_for_itself(make_either, either_class, when):
     own = {name: [name] for name in NEW_NAMES}
 
@@ -232,7 +234,7 @@ def test_a_subclass_may_use_every_new_name_for_itself(make_either, either_class,
         for name, value in own.items() if when == now else ():
             setattr(pool, name, value)
 
-    class Subclass(either_class):
+    class Subclass(either_class, type("Mixin", (), own if when == "in a later base" else {})):
         def __init__(self):
             assign(self, "before __init__")
             super().__init__(2)

@@ -146,3 +146,8 @@ def test_help_shows_signatures_and_attributes(text):
 def test_the_constructors_signature_begins_with_the_standard_arguments():
     names = list(inspect.signature(tpool.Executor).parameters)
     assert names[:4] == ["max_workers", "thread_name_prefix", "initializer", "initargs"]
+
+
+@pytest.mark.parametrize("cls", [tpool.Future, tpool.ScheduledExecutor, tpool.SynchronousQueue])
+def test_every_public_class_that_users_make_has_a_signature(cls):
+    assert "args" not in inspect.signature(cls).parameters
