@@ -7,12 +7,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "runtime.h"
 
-enum { MAX_TESTS = 256, PATIENCE_SECONDS = 30 };
+enum { MAX_TESTS = 256, CASE_SIZE = 128, PATIENCE_SECONDS = 30 };
 
 typedef struct {
     const char *name;
@@ -21,7 +22,7 @@ typedef struct {
 
 static Test tests[MAX_TESTS];
 static size_t test_count;
-static char current_case[128];
+static char *current_case; /* shared with the test's process */
 
 void register_test(const char *name, void (*body)(void))
 {
@@ -31,7 +32,7 @@ void register_test(const char *name, void (*body)(void))
 
 void fail(const char *file, int line, const char *what)
 {
-    fprintf(stderr, "%s:%d: %s %s\n", file, line, what, current_case);
+    fprintf(stderr, "%s:%d: %s\n", file, line, what);
     _exit(EXIT_FAILURE);
 }
 
@@ -53,14 +54,14 @@ void begin_case(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(current_case, sizeof current_case, format, arguments);
+    vsnprintf(current_case, CASE_SIZE, format, arguments);
     va_end(arguments);
     restart_time_limit();
 }
 
 uint64_t setting(const char *name, uint64_t otherwise)
 {
-    const char *text = getenv(name);
+    const char *text = getenv(name); // NOLINT(concurrency-mt-unsafe): nothing sets one
     return text ? strtoull(text, NULL, 0) : otherwise;
 }
 
@@ -70,34 +71,31 @@ size_t random_below(uint64_t *state, size_t bound)
     return (size_t)(*state >> 33) % bound;
 }
 
-static void report_hang(int number)
-{
-    (void)number;
-    fail(__FILE__, __LINE__, "timed out");
-}
-
 static bool passes(const Test *test, bool has_global_lock)
 {
+    *current_case = '\0';
     pid_t child = fork();
     CHECK(child >= 0);
     if (child == 0) {
-        signal(SIGALRM, report_hang);
         restart_time_limit();
         start_runtime(has_global_lock);
         test->body();
-        exit(EXIT_SUCCESS); /* the sanitizers give their verdict at exit */
+        exit(EXIT_SUCCESS); // NOLINT(concurrency-mt-unsafe): the sanitizers report at exit
     }
     int status;
     CHECK_EQ(waitpid(child, &status, 0), child);
     if (status != 0) {
-        fprintf(stderr, "FAILED %s, %s a global lock\n", test->name,
-                has_global_lock ? "with" : "without");
+        bool hung = WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM;
+        fprintf(stderr, "%s %s, %s a global lock %s\n", hung ? "HUNG" : "FAILED", test->name,
+                has_global_lock ? "with" : "without", current_case);
     }
     return status == 0;
 }
 
 int main(int argc, char **argv)
 {
+    current_case = mmap(NULL, CASE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    CHECK(current_case != MAP_FAILED);
     unsigned passed = 0;
     unsigned failed = 0;
     for (const Test *test = tests; test < tests + test_count; test++) {

@@ -43,7 +43,7 @@ static void *counted(void *block)
     return block;
 }
 
-// NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names
+// NOLINTBEGIN(bugprone-reserved-identifier,misc-use-internal-linkage): for the linker
 void *__real_malloc(size_t size);
 void *__real_calloc(size_t count, size_t size);
 void *__real_aligned_alloc(size_t alignment, size_t size);
@@ -86,4 +86,4 @@ int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
 {
     return strikes(NO_THREAD) ? EAGAIN : __real_pthread_create(thread, attributes, body, argument);
 }
-// NOLINTEND(bugprone-reserved-identifier)
+// NOLINTEND(bugprone-reserved-identifier,misc-use-internal-linkage)

@@ -99,11 +99,16 @@ static void call(Task *task, const tp_worker *worker)
 static void finish(Task *task, tp_worker *worker, tp_status fate)
 {
     tp_followup *followup = tp_worker_followup(worker);
+    add(&tally.open_destructors, task->destructor != NULL);
     tp_worker_finish(worker, fate == TP_OK ? TP_SUCCEEDED : TP_SKIPPED, task->callback != NULL);
     publish(task, fate, &followup->wakes);
     if (task->callback) {
         tp_pool_follow_up(pool, followup);
         task->callback(task);
+    }
+    if (task->destructor) {
+        task->destructor(task);
+        tally.open_destructors--;
     }
 }
 

@@ -19,7 +19,8 @@ struct Task {
     tp_task core;
     /* The test's, set before submission. */
     Action *body;
-    Action *callback; /* after it has ended */
+    Action *callback;   /* after it has ended */
+    Action *destructor; /* after it has run, unknown to the pool, so the worker does not linger */
     Task *other;
     tp_request request;
     tp_time period;
@@ -58,6 +59,7 @@ typedef struct {
 
 typedef struct {
     atomic_size_t runs, initialized, finalized, terminated;
+    atomic_size_t open_destructors;
     atomic_size_t open_errors; /* from failed starts, and not yet given back */
 } Tally;
 
@@ -67,8 +69,8 @@ extern Tally tally;
 
 /* ---- host.c ---- */
 
-bool try_open_pool(Options options);
-void open_pool(Options options);
+bool try_open_pool(Options chosen);
+void open_pool(Options chosen);
 /* Lets held tasks go, shuts down, joins, audits and frees. Returns the final counts. */
 tp_stats close_pool(void);
 

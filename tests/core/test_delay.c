@@ -3,7 +3,7 @@
 
 static void open_delayed(size_t workers, size_t capacity)
 {
-    open_pool((Options){TP_DELAY, .limits = {workers, workers, capacity}});
+    open_pool((Options){TP_DELAY, .limits = {workers, workers, .capacity = capacity}});
 }
 
 static Task *repeat(Action *body, tp_time first_due, size_t last_run)

@@ -102,7 +102,24 @@ TEST(signal_may_break_off_any_start_after_the_thread_exists)
     inject_in_turn(SIGNAL_AFTER_START, true);
 }
 
-/* ---- Particular races, forced by acting from inside a start ---- */
+/* ---- Particular cases ---- */
+
+TEST(deferred_task_fails_if_the_store_cannot_grow_for_it)
+{
+    open_pool((Options){TP_PRIORITY, .limits = {1, 1, 1, .policy = TP_BLOCK}});
+    occupy_worker();
+    submit(nothing);
+    for (size_t i = 0; i < 200; i++) {
+        defer();
+    }
+    arm_fault(NO_MEMORY, 0, true);
+    limits.capacity = TP_UNBOUNDED;
+    resize();
+    CHECK(disarm_fault());
+    CHECK_EQ(task_at(task_count() - 1)->fate, TP_NO_MEMORY);
+    tp_stats counts = close_pool();
+    CHECK_EQ(counts.rejected, task_count() - tally.runs);
+}
 
 TEST(failed_start_queues_the_task_only_with_a_worker_and_room)
 {
@@ -116,6 +133,8 @@ TEST(failed_start_queues_the_task_only_with_a_worker_and_room)
     close_pool();
     CHECK_EQ(queued->runs, 1);
 }
+
+/* ---- Races, forced by acting from inside a start ---- */
 
 static bool first_start_is_transient;
 

@@ -131,15 +131,26 @@ static void await_child_then_let_go(Task *task)
     let_go(task);
 }
 
-TEST(stalled_callback_runs_the_task_that_it_waits_for)
+static void check_rescue_between_jobs(Action *callback, Action *destructor)
 {
     open_fixed(1);
     Task *parent = new_task(nothing);
-    parent->callback = await_child_then_let_go;
+    parent->callback = callback;
+    parent->destructor = destructor;
     CHECK_EQ(offer(parent), TP_OK);
     AWAIT(parent->is_let_go);
     CHECK(parent->other->was_nested);
     close_pool();
+}
+
+TEST(stalled_callback_runs_the_task_that_it_waits_for)
+{
+    check_rescue_between_jobs(await_child_then_let_go, NULL);
+}
+
+TEST(stalled_worker_that_had_gone_idle_runs_the_task_that_it_waits_for)
+{
+    check_rescue_between_jobs(NULL, await_child_then_let_go);
 }
 
 static void meet_and_await_termination(Task *task)

@@ -63,6 +63,10 @@ static void submit_task(Client *client)
         task->last_run = 3;
         task->body = nap; /* it keeps its place, so waiting for room could be waiting for itself */
     }
+    /* Likewise, a worker may have taken a periodic task by the time that it runs a destructor. */
+    if (options.queue != TP_DELAY && !random_below(seed, 8)) {
+        task->destructor = any_body(client);
+    }
     offer(task);
     if (task->receipt.accepted) {
         client->task = task;
@@ -205,6 +209,8 @@ static void play_round(uint64_t seed, tp_queue_kind queue, tp_policy policy)
     for (size_t i = 0; i < CLIENTS; i++) {
         join(clients[i].thread.id);
     }
+    AWAIT(is_at_rest());
+    AWAIT(!tally.open_destructors); /* which may submit more */
     AWAIT(is_at_rest());
     disarm_fault();
     close_pool();
