@@ -52,8 +52,13 @@ def test_all_the_workers_call_at_once():
 
 
 def test_by_default_it_climbs_from_one_and_repeats_the_same_counts():
-    starts = []
-    report = tune(time.sleep, [0], workers=None, repeats=2, initializer=lambda: starts.append(1))
+    starts, lock = [], threading.Lock()
+
+    def one_at_a_time():
+        with lock:
+            time.sleep(0.0005)
+
+    report = tune(one_at_a_time, workers=None, repeats=2, initializer=lambda: starts.append(1))
     counts = [trial.workers for trial in report.trials]
     assert counts[:4] == [1, 2, 3, 4]
     assert len(starts) == 2 * sum(counts)
