@@ -1,11 +1,15 @@
 """Fixtures that keep a failing test from leaving a thread blocked."""
 
 import contextlib
+import signal
 import threading
 
 import pytest
 
 import tpool
+
+# A shell starts background jobs with Ctrl-C ignored, which the programs under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
-"""Read-only attributes that a subclass may take over for values of its own."""
+"""Letting subclasses of the standard pool keep names that tpool has since given a meaning."""
 
 from collections.abc import Callable
+from concurrent.futures.thread import ThreadPoolExecutor
 from typing import Any, Generic, Self, TypeVar, overload
 
 T = TypeVar("T")
@@ -37,3 +38,12 @@ class reading(Generic[T]):
         if self._name not in vars(pool):
             raise AttributeError(self._name)
         del vars(pool)[self._name]
+
+
+def yield_to_later_bases(cls: type, pool_class: type) -> None:
+    """Let a mixin that is listed after the pool keep its names, as it would with the standard one."""
+    for name in set(dir(pool_class)) - set(dir(ThreadPoolExecutor)):
+        owners = [base for base in cls.__mro__ if name in vars(base)]
+        theirs = [base for base in owners if base not in pool_class.__mro__]
+        if theirs and theirs[0] is not owners[0] and not name.startswith("_"):
+            setattr(cls, name, vars(theirs[0])[name])

@@ -10,7 +10,7 @@ from types import FunctionType, TracebackType
 from typing import Any, Literal, NoReturn, Self
 
 from . import _checks, _core, _process, _stats
-from ._attributes import reading
+from ._attributes import reading, yield_to_later_bases
 from ._crew import Crew
 from ._green import is_green, require_real_threads
 from ._private import PrivateNames, Standard, default_name, refuse_private_overrides
@@ -138,6 +138,10 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
         if callable(on_reject):
             self._tpool_handler = on_reject
         _process.register(engine, crew)
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        yield_to_later_bases(cls, ThreadPoolExecutor)
 
     # Hooks
 

@@ -40,6 +40,12 @@ class WorkQueue:
     def full(self) -> bool:
         return 0 < self.maxsize <= self.qsize()
 
+    def get_nowait(self) -> _core.Task:
+        """For the recipe that cancels the backlog. A Task has `future`, as a work item does."""
+        for task in self._engine.take(0):
+            return task
+        raise queue.Empty
+
     def put(self, item: Any, block: bool = True, timeout: float | None = None) -> None:
         if item is not None:  # which only wakes the standard workers
             _patched.put_work_item(self._executor(), item)

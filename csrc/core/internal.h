@@ -72,6 +72,7 @@ struct tp_worker {
     bool refused;       /* its wait is to fail, to end a stall */
 
     /* Its own thread's. */
+    bool job_is_next; /* taken, but the thread has not got round to running it */
     bool parks, spins, has_left, was_starved;
     unsigned depth; /* of nested jobs */
     tp_time idle_since;

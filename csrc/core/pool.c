@@ -152,11 +152,12 @@ void tp_pool_stats(tp_pool *pool, tp_stats *stats)
 {
     tp_lock(pool);
     const struct tp_live *live = &pool->live;
+    size_t workers = tp_worker_count(pool); /* with those that have yet to count as started */
     *stats = (tp_stats){
         .state = tp_run_state(pool),
-        .workers = tp_worker_count(pool),
+        .workers = workers,
         .idle_workers = live->in_state[TP_IDLE] + live->in_state[TP_WOKEN],
-        .largest_workers = live->largest,
+        .largest_workers = live->largest > workers ? live->largest : workers,
         .queued = tp_queue_length(pool),
         .running = live->running,
         .blocked_submitters = live->blocked_count,

@@ -98,6 +98,7 @@ void tp_end_stall(tp_pool *pool, tp_wakes *wakes)
     }
 }
 
+/* Called with the lock, which it releases. */
 static void run_nested(tp_worker *worker, tp_job job)
 {
     tp_pool *pool = worker->pool;
@@ -121,21 +122,26 @@ static void run_nested(tp_worker *worker, tp_job job)
 
 /* ---- A worker's way into and out of a wait ---- */
 
-/* Host code can run, and block, on a worker that had already gone idle: a finalizer, say. */
-static void stop_being_idle(tp_worker *worker)
+/* Host code that the core was not told of, such as a finalizer, can block on a worker that has
+ * already moved on. It must not pass for idle then, nor sit on a job that the wait may depend on.
+ */
+static void undo_moving_on(tp_worker *worker)
 {
+    tp_job next = worker->job;
     tp_lock(worker->pool);
     tp_set_worker_state(worker, TP_FINISHING);
-    worker->parks = false;
-    tp_commit(worker->pool, &worker->followup);
+    worker->parks = worker->job_is_next = false;
+    worker->job.task = NULL;
+    if (next.task) {
+        run_nested(worker, next);
+    } else {
+        tp_commit(worker->pool, &worker->followup);
+    }
 }
 
 static void enter_wait(tp_worker *worker, tp_waiting *waiting)
 {
     tp_pool *pool = worker->pool;
-    if (worker->parks) {
-        stop_being_idle(worker);
-    }
     tp_pool_follow_up(pool, &worker->followup);
     tp_lock(pool);
     if (waiting->pool != pool || worker->state == TP_GONE || worker->state == TP_STARTING) {
@@ -169,7 +175,7 @@ static tp_status leave_wait(tp_worker *worker)
     worker->rescue.task = NULL;
     worker->refused = false;
     if (rescue.task) {
-        run_nested(worker, rescue); /* unlocks */
+        run_nested(worker, rescue);
     } else {
         tp_unlock(pool);
     }
@@ -196,6 +202,10 @@ tp_status tp_wait_as(tp_waiting waiting)
 {
     tp_runtime *runtime = waiting.parker->runtime;
     tp_worker *worker = tp_current_worker();
+    if (worker && (worker->parks || worker->job_is_next)) {
+        undo_moving_on(worker);
+        return TP_OK;
+    }
     if (worker && is_flagged(worker)) {
         return TP_INTERRUPTED;
     }

@@ -83,6 +83,7 @@ static void seek(tp_worker *worker, tp_time now)
         }
         worker->idle_since = 0;
         worker->started = now;
+        worker->job_is_next = true;
     } else if (!tp_go_idle(worker)) {
         retire(worker);
     }
@@ -213,6 +214,7 @@ static void work(tp_worker *worker)
             tp_pool_follow_up(pool, followup);
         }
         if (worker->job.task) {
+            worker->job_is_next = false;
             pool->config.host->run(pool->config.context, worker, worker->job);
         } else if (worker->has_left) {
             return;

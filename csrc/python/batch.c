@@ -356,6 +356,7 @@ static void batch_dealloc(PyObject *op)
     Batch *self = (Batch *)op;
     PyTypeObject *type = Py_TYPE(self);
     PyObject_GC_UnTrack(self);
+    Py_TRASHCAN_BEGIN(self, batch_dealloc)
     for (size_t i = 0; i < self->core.size * self->arity; i++) {
         Py_XDECREF(self->slots[i]);
     }
@@ -368,6 +369,7 @@ static void batch_dealloc(PyObject *op)
     Py_DECREF(self->engine);
     type->tp_free(self);
     Py_DECREF(type);
+    Py_TRASHCAN_END
 }
 
 static PyType_Slot batch_slots[] = {

@@ -12,13 +12,13 @@ PyObject *engine_crew(Engine *engine)
     return crew;
 }
 
-size_t engine_max_workers(Engine *engine)
+tp_limits engine_limits(Engine *engine)
 {
     ObjectLock lock;
     lock_object(&lock, engine);
-    size_t max_workers = engine->max_workers;
+    tp_limits limits = engine->limits;
     unlock_object(&lock);
-    return max_workers;
+    return limits;
 }
 
 /* ---- Construction ---- */
@@ -82,7 +82,7 @@ static int engine_setup(Engine *self, PyObject *args, PyObject *kwargs)
     }
     self->crew = Py_NewRef(crew);
     self->sizing = Py_NewRef(sizing);
-    self->max_workers = limits.max_workers;
+    self->limits = limits;
     self->before_execute = hook_or_null(before);
     self->after_execute = hook_or_null(after);
     self->queue = (tp_queue_kind)queue;
@@ -158,7 +158,7 @@ static PyObject *engine_resize(PyObject *op, PyObject *args)
     bool unchanged = self->sizing == expected;
     if (unchanged) {
         Py_SETREF(self->sizing, Py_NewRef(sizing)); /* `args` still holds the old one */
-        self->max_workers = limits.max_workers;
+        self->limits = limits;
         tp_pool_resize(self->pool, &limits, &followup);
     }
     unlock_object(&lock);

@@ -19,7 +19,7 @@ typedef struct {
     /* Its lock. */
     PyObject *crew;   /* tpool._crew.Crew, until the pool has terminated */
     PyObject *sizing; /* tpool._settings.Sizing, which the core's limits were made from */
-    size_t max_workers;
+    tp_limits limits;
 
     PyObject *weak_references;
     atomic_bool is_orphan; /* the Executor has gone */
@@ -43,7 +43,7 @@ static inline int engine_check_not_exiting(const Engine *engine)
 
 /* A new reference, or NULL without an exception once the pool has terminated. */
 PyObject *engine_crew(Engine *engine);
-size_t engine_max_workers(Engine *engine);
+tp_limits engine_limits(Engine *engine);
 
 /* stats.c */
 PyObject *engine_stats(PyObject *op, PyObject *ignored);

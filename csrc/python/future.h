@@ -59,6 +59,7 @@ typedef struct {
 typedef struct {
     ObjectLock lock;
     PyObject *condition;
+    bool is_silent; /* the standard waiters are not to be told */
 } Grip;
 
 static inline Future *future_of(tp_task *task)

@@ -40,6 +40,7 @@ static bool acquire_condition(ModuleState *state, PyObject *condition)
 void future_grip(Future *future, Grip *grip)
 {
     lock_object(&grip->lock, future);
+    grip->is_silent = false;
     grip->condition = Py_XNewRef(future_extra(future, CONDITION));
     if (grip->condition) {
         unlock_object(&grip->lock);
@@ -109,15 +110,15 @@ static void broadcast_widely(Future *future, Grip *grip, Ending ending, tp_wakes
         tell_listener((Waiter *)waiter, future, ending, wakes);
     }
     Py_XDECREF(listeners);
-    if (!grip->condition) {
-        return; /* and so no standard waiter, for those are added under it */
-    }
-    PyObject *waiters = ending.phase == CANCELLED ? NULL : future_get_extra(future, WAITERS);
+    PyObject *waiters =
+        ending.phase == CANCELLED || grip->is_silent ? NULL : future_get_extra(future, WAITERS);
     if (waiters) {
         tell_standard_waiters(future, waiters, ending);
         Py_DECREF(waiters);
     }
-    tell_method(grip->condition, future_state(future)->str.notify_all, NULL);
+    if (grip->condition) {
+        tell_method(grip->condition, future_state(future)->str.notify_all, NULL);
+    }
     release_condition(future, grip->condition);
 }
 
@@ -177,7 +178,7 @@ void future_call_back(Future *future, PyObject *callback)
 bool future_has_audience(const Future *future)
 {
     return future_extra(future, CALLBACKS) || future_extra(future, CONDITION) ||
-           future_extra(future, EXECUTOR);
+           future_extra(future, WAITERS) || future_extra(future, EXECUTOR);
 }
 
 void future_announce(Future *future)
@@ -278,17 +279,19 @@ static bool flag_if_running(Future *future)
 {
     ObjectLock lock;
     lock_object(&lock, future); /* so the task cannot finish meanwhile */
-    bool flagged = future->engine && future_stored_phase(future) <= RUNNING &&
-                   tp_pool_interrupt(future->engine->pool, &future->task);
+    bool may_run = future_stored_phase(future) <= RUNNING || future->task.kind == TP_PERIODIC;
+    bool flagged =
+        future->engine && may_run && tp_pool_interrupt(future->engine->pool, &future->task);
     unlock_object(&lock);
     return flagged;
 }
 
+/* A periodic task is cancelled even in mid-run, so both steps apply to it. */
 bool future_interrupt(Future *future)
 {
     if (future_phase(future) > RUNNING) {
         return false;
     }
-    /* It may start between the first two steps. */
-    return flag_if_running(future) || future_cancel(future) || flag_if_running(future);
+    bool cancelled = future_cancel(future);
+    return flag_if_running(future) || cancelled;
 }

@@ -26,7 +26,7 @@ static PyObject *get_state(PyObject *op, void *Py_UNUSED(closure))
 static void overwrite_phase(Future *self, Phase phase)
 {
     tp_wakes wakes = {0};
-    Grip grip = {0}; /* without the condition: standard waiters are the writer's to tell */
+    Grip grip = {.is_silent = true}; /* as in the standard future, that is up to the writer */
     lock_object(&grip.lock, self);
     future_set_phase(self, phase);
     if (phase > RUNNING) {

@@ -254,6 +254,7 @@ static PyMethodDef future_methods[] = {
 };
 
 static PyType_Slot future_slots[] = {
+    {Py_tp_doc, "FutureBase()\n--\n\nThe C half of tpool.Future."},
     {Py_tp_new, PyType_GenericNew},
     {Py_tp_init, future_init},
     {Py_tp_repr, future_repr},

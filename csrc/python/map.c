@@ -5,6 +5,7 @@
 #include "batch.h"
 #include "errors.h"
 #include "feed.h"
+#include "options.h"
 #include "seconds.h"
 #include "turn.h"
 
@@ -13,7 +14,8 @@ enum { MIN_WINDOW = 64, WINDOW_PER_WORKER = 4, WINDOW_WITHOUT_MAXIMUM = 4096 };
 typedef struct {
     PyObject_HEAD
     Turn turn; /* guards the rest */
-    bool has_started, return_exceptions;
+    bool has_started;
+    int return_exceptions;
     ModuleState *state;
     tp_time deadline;
 
@@ -228,8 +230,7 @@ static PyObject *map_next(PyObject *op)
 /* ---- Starting ---- */
 
 typedef struct {
-    PyObject *fn, *timeout, *chunksize, *buffersize;
-    int return_exceptions;
+    PyObject *fn, *timeout, *chunksize, *buffersize, *return_exceptions;
 } Arguments;
 
 static int parse_window(PyObject *buffersize, size_t *window)
@@ -247,18 +248,29 @@ static int parse_window(PyObject *buffersize, size_t *window)
     return 0;
 }
 
-static size_t default_window(Engine *engine)
+static size_t ample_window(const tp_limits *limits)
 {
-    size_t workers = engine_max_workers(engine);
+    size_t workers = limits->max_workers;
     return workers == TP_MAX_WORKERS ? WINDOW_WITHOUT_MAXIMUM
                                      : Py_MAX(MIN_WINDOW, WINDOW_PER_WORKER * workers);
+}
+
+/* Never so large that, alone in the pool, it would fail with RejectedError. */
+static size_t default_window(Engine *engine)
+{
+    tp_limits limits = engine_limits(engine);
+    size_t room = limits.capacity + (engine->queue == TP_DELAY ? 0 : limits.max_workers);
+    return limits.policy == TP_ABORT ? Py_MIN(ample_window(&limits), room) : ample_window(&limits);
 }
 
 static int start(Map *self, Submitter *submitter, const Arguments *given, PyObject *iterables)
 {
     Route route;
     bool is_buffered = given->buffersize && given->buffersize != Py_None;
-    if ((is_buffered && parse_window(given->buffersize, &self->window) < 0) ||
+    self->return_exceptions =
+        given->return_exceptions ? parse_flag(given->return_exceptions, "return_exceptions") : 0;
+    if (self->return_exceptions < 0 ||
+        (is_buffered && parse_window(given->buffersize, &self->window) < 0) ||
         parse_deadline(self->state, given->timeout, &self->deadline) < 0 ||
         route_open(&route, submitter) < 0) {
         return -1;
@@ -283,7 +295,6 @@ static PyObject *map_new(Submitter *submitter, PyObject *args, const Arguments *
     }
     self->state = engine->state;
     self->generation = tp_generation;
-    self->return_exceptions = given->return_exceptions;
     self->window = is_ordered ? PY_SSIZE_T_MAX : default_window(engine);
     PyObject *iterables = PyTuple_GetSlice(args, 1, PY_SSIZE_T_MAX);
     if (!iterables || (!is_ordered && !(self->unordered = waiter_new_collector(self->state))) ||
@@ -311,7 +322,7 @@ PyObject *submitter_map_unordered(PyObject *op, PyObject *args, PyObject *kwargs
     static char *names[] = {"fn", "timeout", "buffersize", "return_exceptions", NULL};
     Arguments given = {0};
     PyObject *first = PyTuple_GetSlice(args, 0, 1);
-    bool parsed = first && PyArg_ParseTupleAndKeywords(first, kwargs, "O|$OOp:map_unordered", names,
+    bool parsed = first && PyArg_ParseTupleAndKeywords(first, kwargs, "O|$OOO:map_unordered", names,
                                                        &given.fn, &given.timeout, &given.buffersize,
                                                        &given.return_exceptions);
     Py_XDECREF(first);

@@ -60,9 +60,20 @@ int require_queue(const Engine *engine, tp_queue_kind queue, const char *what)
     return 0;
 }
 
+int parse_flag(PyObject *value, const char *name)
+{
+    int overflow;
+    long flag = PyLong_Check(value) ? PyLong_AsLongAndOverflow(value, &overflow) : -1;
+    if (flag != 0 && flag != 1) {
+        PyErr_Format(PyExc_TypeError, "%s must be True or False, not %R", name, value);
+        return -1;
+    }
+    return (int)flag;
+}
+
 static int parse_front(const Engine *engine, PyObject *value, tp_order *order)
 {
-    int front = PyObject_IsTrue(value);
+    int front = parse_flag(value, "front");
     order->front = front > 0;
     return front > 0 ? require_queue(engine, TP_DEQUE, "front") : front;
 }

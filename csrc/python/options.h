@@ -3,6 +3,9 @@
 
 #include "submit.h"
 
+/* Returns 0 or 1; or -1, naming the argument, for anything that is neither. */
+int parse_flag(PyObject *value, const char *name);
+
 /* Raises, naming `what`, unless the pool has that kind of queue. */
 int require_queue(const Engine *engine, tp_queue_kind queue, const char *what);
 

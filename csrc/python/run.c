@@ -114,9 +114,8 @@ static void finish(Engine *engine, tp_worker *worker, Future *future, Ending end
     Grip grip;
     future_grip(future, &grip);
     /* Dropping the last reference to a value may run users' code too. */
-    bool lingers =
-        future_has_audience(future) ||
-        (ending.value && (future->is_detached || Py_REFCNT(future) == 1 || future->value));
+    bool lingers = future_has_audience(future) ||
+                   (future->is_detached ? ending.failed : Py_REFCNT(future) == 1 || future->value);
     tp_worker_finish(worker, outcome_of(ending), lingers);
     bool ended = future_publish(future, &grip, ending, &followup->wakes);
     if (lingers) {
