@@ -110,6 +110,17 @@ def test_invoke_any_does_not_wait_for_room_once_it_has_a_result(make_pool, gate,
     assert invoking.result(PATIENCE / 4) is True
 
 
+def test_invoke_any_returns_a_result_that_makes_no_room(make_pool, gate, background):
+    pool, may_win = make_pool(2, queue=0, on_reject="block"), threading.Event()
+    occupy(pool, gate)
+    invoking = background(pool.invoke_any, [lambda: may_win.wait(PATIENCE), sleep])
+    await_stats(pool, blocked_submitters=1)
+    pool.resize(max_workers=1)
+    may_win.set()
+    assert invoking.result(PATIENCE / 4) is True
+    assert_stats(pool, blocked_submitters=0)
+
+
 def test_invoke_any_runs_no_more_in_the_caller_once_it_has_a_result(make_pool, gate):
     pool, ran = make_pool(1, queue=0, on_reject="caller_runs"), []
     occupy(pool, gate)

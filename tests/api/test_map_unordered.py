@@ -40,6 +40,14 @@ def test_the_input_is_read_only_so_far_ahead(make_pool, given, workers, buffersi
         assert pool.stats().submitted <= read + ahead
 
 
+@pytest.mark.parametrize("policy", ["abort", "discard", "discard_oldest", "block"])
+@pytest.mark.parametrize("capacity", [1, 4])
+def test_by_default_it_does_not_overfill_a_bounded_pool(make_pool, given, policy, capacity):
+    pool = make_pool(2, queue=capacity, on_reject=policy)
+    assert sorted(pool.map_unordered(abs, given(range(300)))) == list(range(300))
+    assert_stats(pool, rejected=0)
+
+
 def test_endless_input_runs_in_constant_memory(make_pool):
     alive = weakref.WeakSet()
 
@@ -77,7 +85,7 @@ def test_return_exceptions_yields_them_and_goes_on(make_pool, given):
 
 def test_return_exceptions_yields_a_cancellation_too(make_pool, gate):
     pool = make_pool(1, queue=0, on_reject="discard")
-    mapped = pool.map_unordered(gate.wait, [PATIENCE] * 2, return_exceptions=True)
+    mapped = pool.map_unordered(gate.wait, [PATIENCE] * 2, buffersize=2, return_exceptions=True)
     assert isinstance(next(mapped), tpool.CancelledError)
     gate.set()
     assert list(mapped) == [True]

@@ -120,6 +120,7 @@ def test_an_item_that_is_taken_and_dropped_ends_the_map(make_pool, stuck_stream,
     mapped = stuck_stream(pool)
     pool.queue.take()
     gate.set()
+    await_stats(pool, running=0, queued=0)
     assert set(read_until(tpool.CancelledError, mapped)) <= {0, 1, 2}
 
 

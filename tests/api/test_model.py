@@ -214,7 +214,7 @@ class PoolAgainstModel(RuleBasedStateMachine):
 
 TestPoolAgainstModel = PoolAgainstModel.TestCase
 TestPoolAgainstModel.settings = settings(
-    max_examples=60,
+    max_examples=100,
     stateful_step_count=25,
     derandomize=True,
     deadline=None,

@@ -47,8 +47,7 @@ def test_waiters_are_told_of_the_outcome(make_either, gate, fn, method):
     pool = make_either(1)
     occupy(pool, gate)
     future = pool.submit(fn)
-    with future._condition:
-        future._waiters.append(type("Waiter", (), {method: told.put})())
+    future._waiters.append(type("Waiter", (), {method: told.put})())
     gate.set()
     assert told.get(timeout=PATIENCE) is future
 
@@ -94,6 +93,16 @@ def test_the_pools_fields_are_live(make_either, gate):
     assert (work_queue.qsize(), work_queue.empty()) == (2, False)
     pool.shutdown(wait=False)
     assert pool._shutdown is True
+
+
+def test_the_old_recipe_for_cancelling_the_backlog_works(make_either, gate):
+    pool = make_either(1)
+    occupy(pool, gate)
+    futures = [pool.submit(int) for _ in range(3)]
+    with pytest.raises(queue.Empty):
+        while True:
+            pool._work_queue.get_nowait().future.cancel()
+    assert all(future.cancelled() for future in futures)
 
 
 def test_threads_is_filled_before_submit_returns(make_either, gate):

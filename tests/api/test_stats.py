@@ -121,7 +121,11 @@ def public_callables():
     yield from ((name, getattr(tpool, name)) for name in tpool.__all__ if name.islower())
     for cls in [*PUBLIC_CLASSES, tpool.Task]:
         members = inspect.getmembers(cls, inspect.isroutine)
-        yield from ((name, value) for name, value in members if not name.startswith("_"))
+        yield from ((name, value) for name, value in members if is_documented(name))
+
+
+def is_documented(name):
+    return not name.startswith("_") and name != "prepare_context"  # the standard pool's own
 
 
 def test_every_public_call_has_a_signature_and_a_docstring():
