@@ -31,9 +31,12 @@ export TSAN_OPTIONS := halt_on_error=1 atexit_sleep_ms=0
 all: $(VARIANTS) model
 
 define variant
+# The tests leave out the options that they do not care about.
+$(BUILD)/$1/test_%.o: CFLAGS += -Wno-missing-field-initializers
+
 $(BUILD)/$1/%.o: %.c $(HEADERS) Makefile
 	@mkdir -p $$(@D)
-	@$(CC) $(CFLAGS) $($1_FLAGS) -c $$< -o $$@
+	@$(CC) $$(CFLAGS) $($1_FLAGS) -c $$< -o $$@
 
 $(BUILD)/$1/tests: $(SOURCES:%.c=$(BUILD)/$1/%.o)
 	@$(CC) $(CFLAGS) $($1_FLAGS) $(WRAPPED:%=-Wl,--wrap=%) $$^ -o $$@
