@@ -126,7 +126,7 @@ async def test_cancelling_cancels_a_queued_task(make_pool, gate):
 
 @on_a_loop
 async def test_a_timeout_interrupts_a_running_task(make_pool, caplog):
-    pool, started = make_pool(1), threading.Event()
+    pool, started = make_pool(1, log_unread_errors=True), threading.Event()
     future = pool.run(sleep_after, started.set)
     assert started.wait(PATIENCE)
     with pytest.raises(TimeoutError):
