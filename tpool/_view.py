@@ -28,7 +28,7 @@ class Submitting(_core.Submitter):
         calls, deadline = _checked(callables), _deadline(timeout)
         futures: list[Future[T]] = []
         try:
-            futures.extend(_submit_until(self, calls, deadline))
+            futures.extend(_submit_until(self._tpool_within(timeout), calls, deadline))
             if timeout is None:
                 for future in futures:
                     _join(future)
@@ -50,13 +50,15 @@ class Submitting(_core.Submitter):
             raise ValueError("callables must have at least one item")
         futures: list[Future[T]] = []
         winners: list[AnyFuture] = []
+        view = self._tpool_within(timeout)
 
         def note_if_succeeded(done: AnyFuture) -> None:
             if _has_succeeded(done):
                 winners.append(done)
+                view._tpool_recall()
 
         try:
-            for future in _submit_until(self, calls, deadline):
+            for future in _submit_until(view, calls, deadline):
                 futures.append(future)
                 future.add_done_callback(note_if_succeeded)
                 if winners:
@@ -98,14 +100,15 @@ def _deadline(timeout: float | timedelta | None) -> float:
 
 
 def _submit_until(
-    pool: Submitting, calls: list[Callable[[], T]], deadline: float
+    view: Submitting, calls: list[Callable[[], T]], deadline: float
 ) -> Iterator[Future[T]]:
-    submit = pool._tpool_within(deadline - time.monotonic()).submit
     for call in calls:
         if time.monotonic() >= deadline:
             return
         try:
-            future = submit(call)
+            future = view.submit(call)
+        except concurrent.futures.CancelledError:  # recalled
+            return
         except TimeoutError:
             if time.monotonic() < deadline:
                 raise

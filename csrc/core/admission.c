@@ -1,10 +1,8 @@
-/* Accepting a task, making it wait for room, or rejecting it. */
-#include <stdlib.h>
-
+/* Accepting a task or rejecting it. */
 #include "internal.h"
 
 /* Exact: false only if unfinished tasks number max_workers + capacity. */
-static bool has_room(const tp_pool *pool)
+bool tp_has_room(const tp_pool *pool)
 {
     return pool->live.waiting + pool->live.periodic_running <
            pool->limits.capacity + tp_free_places(pool, pool->limits.max_workers);
@@ -58,7 +56,7 @@ static tp_status accept(tp_pool *pool, const tp_request *request, tp_ticket *tic
 }
 
 /* For room that someone else has made. Rebalancing starts a worker if one is needed. */
-static tp_status enqueue(tp_pool *pool, const tp_request *request)
+tp_status tp_enqueue(tp_pool *pool, const tp_request *request)
 {
     if (!tp_queue_reserve(pool)) {
         return TP_NO_MEMORY;
@@ -68,12 +66,12 @@ static tp_status enqueue(tp_pool *pool, const tp_request *request)
     return TP_OK;
 }
 
-static tp_status refusal(const tp_pool *pool)
+tp_status tp_refusal(const tp_pool *pool)
 {
     return pool->broken ? TP_BROKEN : TP_CLOSED;
 }
 
-static void note_rejection(tp_pool *pool, tp_receipt *receipt)
+void tp_note_rejection(tp_pool *pool, tp_receipt *receipt)
 {
     pool->live.rejected++;
     receipt->policy = pool->limits.policy;
@@ -81,130 +79,6 @@ static void note_rejection(tp_pool *pool, tp_receipt *receipt)
     receipt->queued = tp_queue_length(pool);
     receipt->capacity = pool->limits.capacity;
 }
-
-/* ---- Waiting for room ---- */
-
-static tp_status block(tp_pool *pool, const tp_request *request)
-{
-    tp_blocked *blocked = malloc(sizeof *blocked);
-    if (!blocked) {
-        return TP_NO_MEMORY;
-    }
-    *blocked = (tp_blocked){.request = *request, .verdict = TP_DEFERRED};
-    tp_parker_init(&blocked->parker, pool->config.runtime);
-    tp_list_append(&pool->live.blocked, &blocked->link);
-    pool->live.blocked_count++;
-    request->task->place = TP_BLOCKED;
-    request->task->blocked = blocked;
-    return TP_DEFERRED;
-}
-
-static void unlink_blocked(tp_pool *pool, tp_blocked *blocked)
-{
-    tp_list_remove(&pool->live.blocked, &blocked->link);
-    pool->live.blocked_count--;
-    blocked->request.task->place = TP_OUTSIDE;
-}
-
-bool tp_unblock(tp_pool *pool, tp_task *task)
-{
-    if (tp_task_is_inherited(task) || task->place != TP_BLOCKED || !task->blocked->request.defer) {
-        return false;
-    }
-    tp_blocked *blocked = task->blocked;
-    unlink_blocked(pool, blocked);
-    free(blocked);
-    return true;
-}
-
-void tp_refuse_deferred(tp_pool *pool, tp_status fate, tp_followup *followup)
-{
-    for (tp_link *link = pool->live.blocked.first; link;) {
-        tp_task *task = TP_CONTAINER(link, tp_blocked, link)->request.task;
-        link = link->next;
-        if (tp_unblock(pool, task)) {
-            pool->live.rejected++;
-            tp_give_up(pool, task, fate, followup);
-        }
-    }
-}
-
-static void pass_verdict(tp_pool *pool, tp_blocked *blocked, tp_followup *followup)
-{
-    unlink_blocked(pool, blocked);
-    tp_status verdict =
-        tp_run_state(pool) == TP_RUNNING ? enqueue(pool, &blocked->request) : refusal(pool);
-    pool->live.rejected += verdict != TP_OK;
-    if (!blocked->request.defer) {
-        blocked->verdict = verdict;
-        tp_parker_notify(&blocked->parker, &followup->wakes);
-        return;
-    }
-    if (verdict != TP_OK) {
-        tp_give_up(pool, blocked->request.task, verdict, followup);
-    }
-    free(blocked);
-}
-
-/* Room goes to the longest waiter under the same lock that made it, so nobody can overtake. */
-void tp_admit_blocked(tp_pool *pool, tp_followup *followup)
-{
-    while (pool->live.blocked.first && (tp_run_state(pool) != TP_RUNNING || has_room(pool))) {
-        pass_verdict(pool, TP_CONTAINER(pool->live.blocked.first, tp_blocked, link), followup);
-    }
-}
-
-/* Returns TP_DEFERRED to wait on. A verdict that came just in time beats a wait that failed. */
-static tp_status read_verdict(tp_pool *pool, tp_blocked *blocked, tp_status waited,
-                              tp_receipt *receipt)
-{
-    tp_lock(pool);
-    tp_status status = blocked->verdict;
-    if (status == TP_DEFERRED && waited != TP_OK) {
-        unlink_blocked(pool, blocked);
-        note_rejection(pool, receipt);
-        status = waited;
-    }
-    tp_unlock(pool);
-    receipt->accepted = status == TP_OK;
-    return waited == TP_HOST_ERROR ? waited : status;
-}
-
-static tp_status await_verdict(tp_pool *pool, tp_blocked *blocked, tp_receipt *receipt)
-{
-    uint32_t generation = tp_generation;
-    tp_waiting waiting = {
-        .parker = &blocked->parker,
-        .deadline = tp_from_now(blocked->request.patience),
-        .spins = true,
-        .pool = pool,
-        .need = TP_NEEDS_ROOM,
-    };
-    tp_status status = TP_DEFERRED;
-    while (status == TP_DEFERRED) {
-        tp_status waited = tp_wait_as(waiting);
-        if (generation == tp_generation) {
-            status = read_verdict(pool, blocked, waited, receipt);
-        } else { /* a signal handler has forked */
-            status = waited == TP_HOST_ERROR ? waited : TP_FORKED;
-        }
-    }
-    free(blocked);
-    return status;
-}
-
-bool tp_pool_expire(tp_pool *pool, tp_task *task, tp_receipt *receipt)
-{
-    tp_lock(pool);
-    bool expired = tp_unblock(pool, task);
-    if (expired) {
-        note_rejection(pool, receipt);
-    }
-    tp_unlock(pool);
-    return expired;
-}
-
-/* ---- Submitting ---- */
 
 static void discard_oldest(tp_pool *pool, tp_followup *followup)
 {
@@ -218,18 +92,18 @@ static tp_status admit(tp_pool *pool, const tp_request *request, tp_ticket *tick
                        tp_followup *followup)
 {
     if (tp_run_state(pool) != TP_RUNNING) {
-        return refusal(pool);
+        return tp_refusal(pool);
     }
-    if (has_room(pool)) {
+    if (tp_has_room(pool)) {
         return accept(pool, request, ticket);
     }
     tp_policy policy = pool->limits.policy;
     if (policy == TP_BLOCK || (policy == TP_CALLER_RUNS && request->defer)) {
-        return block(pool, request);
+        return tp_block(pool, request);
     }
     if (policy == TP_DISCARD_OLDEST && tp_queue_reserve(pool)) {
         discard_oldest(pool, followup);
-        return enqueue(pool, request);
+        return tp_enqueue(pool, request);
     }
     return policy == TP_DISCARD_OLDEST ? TP_NO_MEMORY : TP_FULL;
 }
@@ -263,7 +137,7 @@ static tp_status submit_batch(tp_pool *pool, const tp_request *request, tp_recei
     uint32_t generation = tp_generation;
     tp_lock(pool);
     tp_status status =
-        tp_run_state(pool) == TP_RUNNING ? accept(pool, request, &ticket) : refusal(pool);
+        tp_run_state(pool) == TP_RUNNING ? accept(pool, request, &ticket) : tp_refusal(pool);
     pool->live.rejected += status != TP_OK;
     bool grows = ticket || (status == TP_OK && tp_needs_worker(pool));
     pool->live.growers += grows;
@@ -291,7 +165,7 @@ static tp_status submit_one(tp_pool *pool, const tp_request *request, tp_receipt
     tp_blocked *blocked = status == TP_DEFERRED && !request->defer ? request->task->blocked : NULL;
     receipt->accepted = status == TP_OK || status == TP_DEFERRED;
     if (!receipt->accepted) {
-        note_rejection(pool, receipt);
+        tp_note_rejection(pool, receipt);
     }
     tp_commit(pool, &followup);
 
@@ -300,7 +174,7 @@ static tp_status submit_one(tp_pool *pool, const tp_request *request, tp_receipt
         status = tp_start_worker(pool, ticket, request, receipt);
     }
     tp_pool_follow_up(pool, &followup);
-    return blocked ? await_verdict(pool, blocked, receipt) : status;
+    return blocked ? tp_await_verdict(pool, blocked, receipt) : status;
 }
 
 tp_status tp_pool_submit(tp_pool *pool, const tp_request *request, tp_receipt *receipt)

@@ -231,10 +231,20 @@ void tp_queue_drop_periodic(tp_pool *pool, tp_followup *followup);
 tp_task *tp_queue_any_first(const tp_pool *pool);
 
 /* admission.c */
+bool tp_has_room(const tp_pool *pool);
+tp_status tp_enqueue(tp_pool *pool, const tp_request *request);
+tp_status tp_refusal(const tp_pool *pool);
+void tp_note_rejection(tp_pool *pool, tp_receipt *receipt);
+
+/* blocked.c */
+tp_status tp_block(tp_pool *pool, const tp_request *request);
+tp_status tp_await_verdict(tp_pool *pool, tp_blocked *blocked,
+                           tp_receipt *receipt); /* without the lock */
 void tp_admit_blocked(tp_pool *pool, tp_followup *followup);
 /* Takes out a deferred task that still waits for room, and says whether it was one. */
 bool tp_unblock(tp_pool *pool, tp_task *task);
-void tp_refuse_deferred(tp_pool *pool, tp_status fate, tp_followup *followup);
+void tp_refuse_blocked(tp_pool *pool, const bool *is_recalled, tp_status verdict,
+                       tp_followup *followup);
 
 /* balance.c */
 void tp_rebalance(tp_pool *pool, tp_followup *followup);

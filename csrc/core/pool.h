@@ -112,8 +112,9 @@ tp_status tp_pool_await_termination(tp_pool *pool, tp_time deadline);
 typedef struct {
     tp_task *task;
     tp_order order;
-    tp_time patience; /* how long TP_BLOCK waits */
-    bool defer;       /* under TP_BLOCK and TP_CALLER_RUNS the task waits, not the thread */
+    tp_time patience;  /* how long TP_BLOCK waits */
+    bool defer;        /* under TP_BLOCK and TP_CALLER_RUNS the task waits, not the thread */
+    bool *is_recalled; /* NULL, or a flag for tp_pool_recall, which the lock guards */
 } tp_request;
 
 /* What came of a request, beside its status. */
@@ -135,6 +136,8 @@ bool tp_pool_takes_batches(tp_pool *pool);
 tp_place tp_pool_withdraw(tp_pool *pool, tp_task *task, tp_followup *followup);
 /* Rejects a deferred task that still waits for room. If so, returns true and it is the caller's. */
 bool tp_pool_expire(tp_pool *pool, tp_task *task, tp_receipt *receipt);
+/* Requests with this flag wait for room no longer, now or later: they get TP_CANCELLED. */
+void tp_pool_recall(tp_pool *pool, bool *is_recalled);
 /* Flags the task if a worker is running it, and says whether one is. */
 bool tp_pool_interrupt(tp_pool *pool, tp_task *task);
 

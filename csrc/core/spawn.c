@@ -72,7 +72,7 @@ static bool give_up_growing(tp_pool *pool, void *error)
     pool->live.cannot_start = true;
     if (tp_worker_count(pool) == 0) {
         tp_queue_drop_all(pool, TP_NO_THREAD, &followup);
-        tp_refuse_deferred(pool, TP_NO_THREAD, &followup);
+        tp_refuse_blocked(pool, NULL, TP_NO_THREAD, &followup);
     }
     bool failed_backlog = followup.has_dropped;
     tp_commit_now(pool, &followup);

@@ -34,7 +34,7 @@ static int keep_executor(Future *future, Submitter *executor, const Terms *terms
     if (future_add_extras(future) < 0) {
         return -1;
     }
-    future->extras->objects[EXECUTOR] = Py_NewRef(executor);
+    future->extras->objects[EXECUTOR] = new_shared_ref((PyObject *)executor);
     future->extras->period = terms->period;
     future->extras->fixed_rate = terms->fixed_rate;
     future->task.kind = terms->period ? TP_PERIODIC : TP_ONCE;
@@ -59,7 +59,8 @@ static Future *make_task(Submitter *executor, Engine *engine, const Terms *terms
 
 static tp_request request_for(const Engine *engine, Future *future, const Terms *terms)
 {
-    tp_request request = {&future->task, terms->order, engine->block_timeout, terms->defer};
+    tp_request request = {&future->task, terms->order, engine->block_timeout, terms->defer,
+                          terms->is_recalled};
     if (engine->queue == TP_DELAY) {
         request.order.rank = tp_from_now(terms->delay);
     }

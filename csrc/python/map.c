@@ -154,13 +154,15 @@ static PyObject *read_finished(Map *self, PyObject *source)
     self->under_way--;
     PyObject *result = NULL;
     PyObject *future = batch ? batch_read_future(batch) : NULL;
-    if (future) {
-        keep(self, future);
+    if (future && future_phase((Future *)future) <= RUNNING) {
+        keep(self, Py_NewRef(future));
     } else if (!PyErr_Occurred()) {
-        result = batch ? batch_read(batch, self->deadline)
-                       : result_of_any(self->state, source, TP_FOREVER);
+        result = batch && !future
+                     ? batch_read(batch, self->deadline)
+                     : result_of_any(self->state, future ? future : source, TP_FOREVER);
         result = !result && self->return_exceptions ? PyErr_GetRaisedException() : result;
     }
+    Py_XDECREF(future);
     Py_DECREF(source);
     return result;
 }
@@ -255,12 +257,14 @@ static size_t ample_window(const tp_limits *limits)
                                      : Py_MAX(MIN_WINDOW, WINDOW_PER_WORKER * workers);
 }
 
-/* Never so large that, alone in the pool, it would fail with RejectedError. */
+/* Never so large that, alone in the pool, it would have its own calls shed. */
 static size_t default_window(Engine *engine)
 {
     tp_limits limits = engine_limits(engine);
     size_t room = limits.capacity + (engine->queue == TP_DELAY ? 0 : limits.max_workers);
-    return limits.policy == TP_ABORT ? Py_MIN(ample_window(&limits), room) : ample_window(&limits);
+    bool sheds = limits.policy == TP_ABORT || limits.policy == TP_DISCARD ||
+                 limits.policy == TP_DISCARD_OLDEST;
+    return sheds ? Py_MIN(ample_window(&limits), room) : ample_window(&limits);
 }
 
 static int start(Map *self, Submitter *submitter, const Arguments *given, PyObject *iterables)

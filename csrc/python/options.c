@@ -1,6 +1,7 @@
 /* Views of an executor that submit on other terms. */
 #include <math.h>
 
+#include "errors.h"
 #include "options.h"
 #include "seconds.h"
 
@@ -134,5 +135,19 @@ PyObject *submitter_within(PyObject *op, PyObject *timeout)
         return NULL;
     }
     terms_give_up_at(&terms, deadline);
-    return view_new(self, &terms);
+    Submitter *view = (Submitter *)view_new(self, &terms);
+    if (view) {
+        view->terms.is_recalled = &view->is_recalled;
+    }
+    return (PyObject *)view;
+}
+
+PyObject *submitter_recall(PyObject *op, PyObject *Py_UNUSED(ignored))
+{
+    Submitter *self = (Submitter *)op;
+    const Engine *engine = submitter_engine(self);
+    if (engine) {
+        tp_pool_recall(engine->pool, &self->is_recalled);
+    }
+    return unless_error(Py_NewRef(Py_None));
 }

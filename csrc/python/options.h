@@ -12,5 +12,6 @@ int require_queue(const Engine *engine, tp_queue_kind queue, const char *what);
 PyObject *submitter_options(PyObject *op, PyObject *const *args, Py_ssize_t nargs,
                             PyObject *kwnames);
 PyObject *submitter_within(PyObject *op, PyObject *timeout);
+PyObject *submitter_recall(PyObject *op, PyObject *ignored);
 
 #endif

@@ -8,8 +8,9 @@
 typedef struct {
     tp_order order;
     tp_time delay;
-    tp_time period;  /* 0: run once */
-    tp_time give_up; /* when to stop waiting for room; 0: never */
+    tp_time period;    /* 0: run once */
+    tp_time give_up;   /* when to stop waiting for room; 0: never */
+    bool *is_recalled; /* in the view that _tpool_within made, or NULL */
     bool fixed_rate;
     bool defer;        /* the task waits for room, not the thread */
     bool with_context; /* whatever propagate_context says */
@@ -30,6 +31,7 @@ typedef struct Submitter {
     _Atomic(Engine *) engine;   /* set once, by __init__ */
     struct Submitter *executor; /* in a view */
     Terms terms;                /* in a view */
+    bool is_recalled;
 } Submitter;
 
 static inline Submitter *executor_of(Submitter *self)

@@ -183,6 +183,9 @@ static PyMethodDef submitter_methods[] = {
     {"_tpool_within", submitter_within, METH_O,
      "_tpool_within($self, timeout, /)\n--\n\n"
      "Return a view that raises TimeoutError rather than wait for room beyond `timeout`."},
+    {"_tpool_recall", submitter_recall, METH_NOARGS,
+     "_tpool_recall($self, /)\n--\n\n"
+     "Make such a view raise CancelledError rather than wait for room, from now on."},
     {0},
 };
 
