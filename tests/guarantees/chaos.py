@@ -1,9 +1,10 @@
 """Many threads do everything to a pool at once, and each task is accounted for exactly once.
 
-    python tests/guarantees/chaos.py --tasks 100_000_000 --seed 1
+    python tests/guarantees/chaos.py --tasks 100000000 --seed 1
 
 The seed fixes each thread's choices and the pools' options; the interleaving is the system's.
-Memory is constant: a thread submits a burst, disturbs it, and audits it before the next.
+Memory is constant: a thread submits a burst, disturbs it, and audits it before the next, and each
+pool is shut down after some thousands of tasks.
 """
 
 import argparse
@@ -121,6 +122,7 @@ class Client:
         self.pool, self.queue = pool, queue
         self.random = random.Random(seed)
         self.tally = collections.Counter()
+        self.runs_of_maps = []  # complete only once the pool has terminated
 
     def work(self, quota):
         while self.tally["tasks"] < quota and not self.pool.is_shutdown:
@@ -162,11 +164,9 @@ class Client:
         except RuntimeError as error:
             if not is_refusal(error):
                 raise
-        runs = burst.runs.copy()
-        assert len(set(runs)) == len(runs), runs
-        assert len(set(seen)) == len(seen), seen
-        assert set(seen) <= set(runs), (seen, runs)
+        assert len(set(seen).intersection(burst.runs.copy())) == len(seen), (seen, burst.runs)
         assert not is_ordered or seen == list(range(len(seen))), seen
+        self.runs_of_maps.append(burst.runs)
         burst.count = len(seen)
         self.tally["mapped"] += len(seen)
 
@@ -263,7 +263,10 @@ def torment(queue, policy, tasks, seed):
         list(drivers.map(drive, clients))
     pool.shutdown()
     tally = sum((client.tally for client in clients), collections.Counter())
+    maps = [runs for client in clients for runs in client.runs_of_maps]
+    assert all(len(set(runs)) == len(runs) for runs in maps), maps
     stats = pool.stats()
+    assert stats.succeeded + stats.failed <= tally["ran"] + sum(map(len, maps)), (stats, tally)
     assert stats.state == tpool.State.TERMINATED, stats
     assert (stats.workers, stats.queued, stats.running, stats.blocked_submitters) == (0,) * 4, stats
     assert stats.submitted == stats.succeeded + stats.failed + stats.cancelled, stats

@@ -13,6 +13,7 @@ import contextlib
 import logging
 import sys
 import threading
+import time
 
 import tpool
 
@@ -46,8 +47,11 @@ class Trial:
         self.note("new")
 
     def let_go_and_wait(self):
+        """Polls, so that the worker makes all of the allocations."""
         self.gate.release()
-        self.queued.exception()
+        while not self.queued.done():
+            time.sleep(0)
+        self.queued.result()
 
     def audit(self, runs_of_new_task):
         with contextlib.suppress(RuntimeError):
@@ -107,6 +111,9 @@ SCENARIOS = {
     "construct": ({}, lambda t: tpool.Executor(2, queue=tpool.ArrayBlockingQueue(4)), 0),
     "worker": ({"kind": Hooked, "propagate_context": True}, Trial.let_go_and_wait, 0),
 }
+# These two versions free a code object twice when they cannot allocate a function for it.
+if sys.version_info[:2] in ((3, 12), (3, 13)):
+    del SCENARIOS["look"], SCENARIOS["construct"]
 
 
 def fails(call, trial, allocation):

@@ -23,6 +23,9 @@ POOLS = size(200, 10_000)
 # Caches and free lists move by this much. One object leaked for each task is many times as much.
 SLACK_IN_BYTES = 12_000
 
+# The interpreter's cache of attribute look-ups keeps up to 4,096 names alive.
+clear_caches = sys._clear_internal_caches if sys.version_info >= (3, 13) else sys._clear_type_cache
+
 
 def echo(value, *args, **kwargs):
     return value
@@ -183,6 +186,7 @@ def assert_flat(action, rounds, settle=int):
 
     def footprint():
         gc.collect()
+        clear_caches()
         references = [sys.getrefcount(shared) for shared in (token, echo, tpool.Future)]
         return references, threading.active_count(), tracemalloc.get_traced_memory()[0]
 
@@ -201,14 +205,14 @@ def assert_flat(action, rounds, settle=int):
 
 
 @pytest.fixture
-def _frozen():
+def frozen():
     """So that a collection need not go through all of pytest."""
     gc.freeze()
     yield
     gc.unfreeze()
 
 
-pytestmark = [scales, pytest.mark.usefixtures("_frozen")]
+pytestmark = [scales, pytest.mark.usefixtures("frozen")]
 
 
 @pytest.mark.usefixtures("traced")

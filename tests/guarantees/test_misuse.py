@@ -193,6 +193,12 @@ def test_map_that_reenters_itself_raises(make_pool):
         list(results)
 
 
+def test_override_that_returns_one_future_twice_does_not_hang_a_map(make_pool):
+    pool = make_pool(1)
+    pool.submit = functools.cache(pool.submit)
+    assert list(pool.map_unordered(abs, [-7, -7], timeout=PATIENCE)) == [7, 7]
+
+
 def test_second_copy_of_the_package_works_beside_the_first():
     assert output_of("""
         import contextlib, datetime, importlib

@@ -65,7 +65,9 @@ def in_del_of_result(make, act):
 
 
 def in_del_of_map_result(make, act):
-    make().map(OnDelete, [act])
+    is_dropped = threading.Event()
+    make().map(lambda _: is_dropped.wait() and OnDelete(act), [0])
+    is_dropped.set()
 
 
 def in_del_of_thread_local(make, act):
