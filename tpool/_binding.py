@@ -31,6 +31,7 @@ _core.bind(
         View=_view.ExecutorView,
         breathe=_breathe,
         copy_outcome=_future.copy_outcome,
+        follow=_future.follow,
         foreign_standing=_future.foreign_standing,
         is_from_signal=_errors.is_from_signal,
         is_green=_green.is_green,

@@ -4,7 +4,7 @@ import _thread
 import concurrent.futures
 import threading
 from concurrent.futures._base import CANCELLED_AND_NOTIFIED, FINISHED
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _core
@@ -83,6 +83,25 @@ def unwatch_foreign(future: AnyFuture, waiter: Any) -> None:
         with future._condition:
             if waiter in future._waiters:
                 future._waiters.remove(waiter)
+
+
+def mirror(copy: AnyFuture, original: AnyFuture) -> None:
+    """End a future as another has ended. That one's exception does not count as read."""
+    if original.cancelled():
+        copy.cancel()
+    if not copy.set_running_or_notify_cancel():
+        return
+    if original._exception is None:
+        copy.set_result(original._result)
+    else:
+        copy.set_exception(original._exception)
+
+
+def follow(original: AnyFuture) -> AnyFuture:
+    """Return a new future that ends as this one does."""
+    copy: AnyFuture = Future()
+    original.add_done_callback(partial(mirror, copy))
+    return copy
 
 
 def copy_outcome(future: AnyFuture, awaitable: "asyncio.Future[Any]") -> None:

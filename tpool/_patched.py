@@ -14,7 +14,7 @@ from types import FunctionType
 from typing import Any
 
 from . import _core
-from ._future import AnyFuture
+from ._future import AnyFuture, mirror
 
 Standard = standard.ThreadPoolExecutor
 
@@ -73,20 +73,9 @@ def _admit(submit: Callable[..., AnyFuture], item: Any) -> AnyFuture:
     except BaseException:
         item.future.cancel()
         raise
-    future.add_done_callback(functools.partial(_mirror, item.future))
+    future.add_done_callback(functools.partial(mirror, item.future))
     item.future.add_done_callback(functools.partial(_mirror_cancel, weakref.ref(future)))
     return future
-
-
-def _mirror(theirs: AnyFuture, ours: AnyFuture) -> None:
-    if ours.cancelled():
-        theirs.cancel()
-    if not theirs.set_running_or_notify_cancel():
-        return
-    if ours._exception is None:
-        theirs.set_result(ours._result)
-    else:
-        theirs.set_exception(ours._exception)
 
 
 def _mirror_cancel(ours: Callable[[], AnyFuture | None], theirs: AnyFuture) -> None:

@@ -235,7 +235,7 @@ static PyObject *run_on(PyObject *loop, const Route *route, const CallView *view
     Waiter *bridge = bridge_to(state, loop);
     PyObject *awaitable = bridge ? PyObject_CallMethodNoArgs(loop, state->str.create_future) : NULL;
     PyObject *future = awaitable ? route_submit(route, view) : NULL;
-    if (future) {
+    if (future && (future = waiter_distinct(bridge, future))) {
         link_up(bridge, future, awaitable);
     }
     Py_XDECREF(future);

@@ -24,6 +24,12 @@ void log_error(ModuleState *state, const char *doing, PyObject *culprit);
 /* Did a signal handler raise it, as opposed to the code that the handler interrupted? */
 bool is_from_signal(ModuleState *state, PyObject *error);
 
+/* A task that stops because it was asked to has nothing to report. */
+static inline bool is_interruption(const ModuleState *state, PyObject *error)
+{
+    return PyErr_GivenExceptionMatches(error, state->py.Interrupted);
+}
+
 /* As `raise error`. Returns NULL, as do the functions below. */
 PyObject *raise_object(PyObject *error);
 /* Raises what a status other than TP_OK means to a caller. */

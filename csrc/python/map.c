@@ -85,6 +85,9 @@ static int keep(Map *self, PyObject *source)
         fifo_push(&self->in_order, source);
         return 0;
     }
+    if (!is_many && !(source = waiter_distinct(self->unordered, source))) {
+        return -1;
+    }
     int result = is_many ? 0 : waiter_collect(self->unordered, source, Py_None);
     Py_DECREF(source);
     return result;

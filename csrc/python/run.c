@@ -82,8 +82,7 @@ static bool repeat(tp_worker *worker, Future *future)
 
 static void drop_periodic_outcome(Engine *engine, Future *future, Ending ending)
 {
-    if (ending.failed &&
-        !PyErr_GivenExceptionMatches(ending.value, engine->state->py.Interrupted)) {
+    if (ending.failed && !is_interruption(engine->state, ending.value)) {
         PyErr_SetRaisedException(ending.value);
         log_error(engine->state, "running the periodic task", future->call.fn);
     } else {

@@ -23,7 +23,8 @@ PyObject *task_new(Future *future, bool takes_over)
 
 void watch_for_unread(Future *future, Ending ending)
 {
-    if (!ending.failed || future->is_detached || !future->engine->log_unread_errors) {
+    if (!ending.failed || future->is_detached || !future->engine->log_unread_errors ||
+        is_interruption(future->engine->state, ending.value)) {
         return;
     }
     PyObject *earlier = PyErr_GetRaisedException();

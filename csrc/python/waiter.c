@@ -132,6 +132,16 @@ int waiter_collect(Waiter *waiter, PyObject *future, PyObject *note)
     return watching < 0 ? -1 : 0;
 }
 
+PyObject *waiter_distinct(Waiter *waiter, PyObject *future)
+{
+    int is_watched = PyDict_Contains(waiter->watched, future);
+    if (is_watched) {
+        Py_SETREF(future,
+                  is_watched < 0 ? NULL : PyObject_CallOneArg(waiter->state->py.follow, future));
+    }
+    return future;
+}
+
 PyObject *waiter_pop(Waiter *waiter)
 {
     ObjectLock lock;

@@ -44,6 +44,9 @@ tp_status waiter_block(Waiter *waiter, tp_time deadline);
 int waiter_expect(Waiter *waiter, PyObject *source, PyObject *note, size_t count);
 /* Watches and expects a future. One that is given twice counts once. */
 int waiter_collect(Waiter *waiter, PyObject *future, PyObject *note);
+/* Takes over a future, and returns it or, if it is watched already, one that follows it: an
+ * overridden `submit` may answer two calls with one future. */
+PyObject *waiter_distinct(Waiter *waiter, PyObject *future);
 /* Hands over the source of the next notification, or NULL if there is none yet. */
 PyObject *waiter_pop(Waiter *waiter);
 /* Waits for one. Returns NULL with the reason in `status`. */
