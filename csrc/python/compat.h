@@ -29,8 +29,9 @@ static inline void unlock_object(ObjectLock *lock)
 enum { HAS_GIL = true };
 typedef char ObjectLock;
 
-static inline void lock_object(const ObjectLock *Py_UNUSED(lock), void *Py_UNUSED(object))
+static inline void lock_object(ObjectLock *lock, void *Py_UNUSED(object))
 {
+    *lock = 0;
 }
 
 static inline void unlock_object(const ObjectLock *Py_UNUSED(lock))

@@ -89,6 +89,9 @@ static int keep(Map *self, PyObject *source)
         return -1;
     }
     int result = is_many ? 0 : waiter_collect(self->unordered, source, Py_None);
+    if (result < 0) { /* nobody will get the result */
+        leave(self->state, source, true);
+    }
     Py_DECREF(source);
     return result;
 }

@@ -159,9 +159,9 @@ static void run_nested_job(tp_worker *worker, tp_job job)
 {
     PyObject *handled = PyErr_GetHandledException();
     const Route *pending = route_swap_pending(NULL);
-    PyErr_SetHandledException(Py_None);
+    PyErr_SetHandledException(NULL);
     run_job(worker, job);
-    PyErr_SetHandledException(handled ? handled : Py_None);
+    PyErr_SetHandledException(handled);
     route_swap_pending(pending);
     Py_XDECREF(handled);
 }

@@ -137,6 +137,6 @@ def test_the_tasks_of_a_forgotten_pool_still_meet_its_hooks(gate):
     [worker], events = pool._threads, pool.events
     del pool
     gate.set()
-    # Not join(): without the GIL, an object is freed only once the thread that made it runs.
-    eventually(lambda: not worker.is_alive())
+    worker.join(PATIENCE)
+    assert not worker.is_alive()
     assert events == ["before", ("after", None)] * 2

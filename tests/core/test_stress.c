@@ -63,8 +63,7 @@ static void submit_task(Client *client)
         task->last_run = 3;
         task->body = nap; /* it keeps its place, so waiting for room could be waiting for itself */
     }
-    /* Likewise, a worker may have taken a periodic task by the time that it runs a destructor. */
-    if (options.queue != TP_DELAY && !random_below(seed, 8)) {
+    if (!random_below(seed, 8)) {
         task->destructor = any_body(client);
     }
     offer(task);
