@@ -29,7 +29,9 @@ static bool lacks_worker(const tp_pool *pool)
 static void count_accepted(tp_pool *pool, tp_task *task)
 {
     pool->live.submitted += task->kind == TP_BATCH ? tp_batch_of(task)->size : 1;
-    pool->live.cannot_start = false;
+    if (pool->live.cannot_start) {
+        pool->live.cannot_start = false;
+    }
 }
 
 /* There is room. `ticket` is set if a thread has to be started for the task. */

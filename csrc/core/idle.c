@@ -7,6 +7,7 @@
 #define BRISK_JOB (1 * TP_MICROSECOND)
 /* With jobs shorter than this, waking a helper for each burst costs more than having one nap. */
 #define SHORT_JOB (10 * TP_MICROSECOND)
+#define GATHER_BUDGET (5 * TP_MICROSECOND)
 #define NAP (100 * TP_MICROSECOND)
 /* A wait for the global lock this long, with this little done, was for a thread outside the pool.
  */
@@ -124,6 +125,7 @@ void tp_idle(tp_worker *worker)
     tp_wakes_flush(&worker->followup.wakes);
     if (worker->spins && tp_spin_is_earned(&worker->spinner) &&
         tp_spin(&worker->parker, &worker->spinner, SPIN_BUDGET)) {
+        tp_let_work_gather(runtime, GATHER_BUDGET);
         tp_resume(runtime, token);
         return;
     }

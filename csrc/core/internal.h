@@ -100,23 +100,32 @@ struct tp_pool {
     /* Jobs finished, more or less: it only steers how eagerly workers wake. */
     alignas(TP_CACHE_LINE) _Atomic uint64_t progress;
 
-    pthread_mutex_t mutex;
-    /* Everything below is guarded by it. */
-    tp_limits limits;
+    /* Everything below is guarded by `live.mutex`. */
+    alignas(TP_CACHE_LINE) tp_limits limits;
     bool broken;
 
-    /* What a forked child forgets. */
+    /* What a forked child forgets. Grouped by who writes it for each task, since every cache line
+     * that both sides write has to travel between cores while the lock is held. */
     struct tp_live {
+        /* Submitters and workers. */
+        alignas(2 * TP_CACHE_LINE) pthread_mutex_t mutex;
         size_t waiting; /* jobs in `handed` and `store` */
         size_t running; /* jobs started and not finished, nested ones included */
-        size_t firsts;
-        tp_list handed;
         size_t handed_count;
+        tp_list handed;
         tp_store store;
+
+        /* Submitters. */
+        alignas(TP_CACHE_LINE) uint64_t submitted;
+        uint64_t rejected;
+
+        /* Workers. */
+        alignas(TP_CACHE_LINE) uint64_t outcomes[TP_OUTCOMES];
+
+        /* Nobody, while the workers are busy. */
+        alignas(TP_CACHE_LINE) size_t firsts;
         size_t batches;          /* in `handed` and `store` */
         size_t periodic_running; /* each keeps its place in the queue */
-        uint64_t submitted, rejected, outcomes[TP_OUTCOMES];
-
         size_t in_state[TP_WORKER_STATES];
         size_t helpers;
         tp_list idle; /* a stack, so that the cold ones at the bottom can retire */

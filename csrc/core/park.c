@@ -12,16 +12,13 @@ enum { POLLS_PER_CLOCK_READ = 16 };
 
 static void set_baton(tp_runtime *runtime, bool is_free)
 {
-    if (runtime->has_global_lock) {
-        atomic_store_explicit(&runtime->baton, is_free, memory_order_relaxed);
-    }
+    atomic_store_explicit(&runtime->baton, is_free, memory_order_relaxed);
 }
 
 static bool grab_baton(tp_runtime *runtime)
 {
-    return !runtime->has_global_lock ||
-           (atomic_load_explicit(&runtime->baton, memory_order_relaxed) &&
-            atomic_exchange_explicit(&runtime->baton, false, memory_order_relaxed));
+    return atomic_load_explicit(&runtime->baton, memory_order_relaxed) &&
+           atomic_exchange_explicit(&runtime->baton, false, memory_order_relaxed);
 }
 
 void tp_parker_init(tp_parker *parker, tp_runtime *runtime)
@@ -81,6 +78,25 @@ void tp_resume(tp_runtime *runtime, void *token)
     set_baton(runtime, false);
 }
 
+void tp_demand(tp_runtime *runtime)
+{
+    set_baton(runtime, true);
+}
+
+void tp_let_work_gather(tp_runtime *runtime, tp_time budget)
+{
+    tp_time deadline = 0;
+    while (!runtime->has_global_lock &&
+           !atomic_load_explicit(&runtime->baton, memory_order_relaxed)) {
+        tp_time now = tp_now();
+        deadline = deadline ? deadline : now + budget;
+        if (now >= deadline) {
+            return;
+        }
+        tp_cpu_relax();
+    }
+}
+
 bool tp_spin_is_earned(tp_spinner *spinner)
 {
     if (spinner->skips_left == 0) {
@@ -96,7 +112,8 @@ static bool poll_for(tp_parker *parker, tp_time budget)
     tp_time deadline = tp_now() + budget;
     do {
         for (int i = 0; i < POLLS_PER_CLOCK_READ; i++) {
-            if (tp_parker_is_notified(parker) && grab_baton(parker->runtime)) {
+            if (tp_parker_is_notified(parker) &&
+                (!parker->runtime->has_global_lock || grab_baton(parker->runtime))) {
                 return true;
             }
             tp_cpu_relax();

@@ -60,6 +60,12 @@ void tp_wakes_flush(tp_wakes *wakes);
 void *tp_suspend(tp_runtime *runtime);
 void tp_resume(tp_runtime *runtime, void *token);
 
+/* Without a global lock, the baton says that some thread has begun to wait for a result. A worker
+ * that has just been given a task holds back for that, briefly: taking each task from a submitter
+ * that goes on submitting would drag the pool's cache lines to and fro every time. */
+void tp_demand(tp_runtime *runtime);
+void tp_let_work_gather(tp_runtime *runtime, tp_time budget);
+
 /* Says whether this wait may spin, and counts it as skipped if not. */
 bool tp_spin_is_earned(tp_spinner *spinner);
 /* Polls for `budget`, until notified and the global lock looks free. */

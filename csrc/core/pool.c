@@ -4,8 +4,9 @@
 
 #include "internal.h"
 
-/* The lock is held for tens of nanoseconds, and sleeping on it costs tens of microseconds. */
-enum { LOCK_ATTEMPTS = 10 };
+/* The lock is held for tens of nanoseconds, and sleeping on it costs tens of microseconds. So a
+ * thread backs off first, long enough for the holder to do several tasks with its caches warm. */
+enum { LOCK_ATTEMPTS = 8, FIRST_BACKOFF = 32 };
 
 #define ADOPTING (UINT32_C(1) << 31)
 
@@ -19,7 +20,7 @@ tp_pool *tp_pool_new(const tp_config *config, const tp_limits *limits)
         .config = *config,
         .limits = *limits,
         .generation = tp_generation,
-        .mutex = PTHREAD_MUTEX_INITIALIZER,
+        .live.mutex = PTHREAD_MUTEX_INITIALIZER,
     };
     if (!tp_queue_init(pool)) {
         free(pool);
@@ -31,7 +32,7 @@ tp_pool *tp_pool_new(const tp_config *config, const tp_limits *limits)
 void tp_pool_free(tp_pool *pool)
 {
     if (pool->generation == tp_generation) {
-        pthread_mutex_destroy(&pool->mutex);
+        pthread_mutex_destroy(&pool->live.mutex);
         free(pool->live.store.array);
     }
     free(pool);
@@ -41,8 +42,7 @@ void tp_pool_free(tp_pool *pool)
  * is read or freed. The options and the run state carry over. */
 static void forget_parent(tp_pool *pool)
 {
-    pool->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    pool->live = (struct tp_live){0};
+    pool->live = (struct tp_live){.mutex = PTHREAD_MUTEX_INITIALIZER};
     tp_queue_init(pool); /* if that fails, the next submission tries again */
     tp_set_ctl(pool, tp_run_state(pool) == TP_RUNNING ? TP_RUNNING : TP_TERMINATED, 0);
 }
@@ -74,7 +74,7 @@ static void acquire(pthread_mutex_t *mutex)
         if (pthread_mutex_trylock(mutex) == 0) {
             return;
         }
-        for (int i = 0; i < 8 << (attempt / 2); i++) {
+        for (int i = 0; i < FIRST_BACKOFF << (attempt / 2); i++) {
             tp_cpu_relax();
         }
     }
@@ -84,7 +84,7 @@ static void acquire(pthread_mutex_t *mutex)
 void tp_lock(tp_pool *pool)
 {
     adopt_if_forked(pool);
-    acquire(&pool->mutex);
+    acquire(&pool->live.mutex);
     if (pool->live.batches) {
         tp_queue_recount(pool, tp_queue_head(pool));
     }
@@ -92,7 +92,7 @@ void tp_lock(tp_pool *pool)
 
 void tp_unlock(tp_pool *pool)
 {
-    pthread_mutex_unlock(&pool->mutex);
+    pthread_mutex_unlock(&pool->live.mutex);
 }
 
 void tp_commit(tp_pool *pool, tp_followup *followup)

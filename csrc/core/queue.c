@@ -59,7 +59,9 @@ static void count_in(tp_pool *pool, tp_task *task, tp_place place)
 {
     task->place = (uint8_t)place;
     pool->live.waiting += jobs_in(task);
-    pool->live.batches += task->kind == TP_BATCH;
+    if (task->kind == TP_BATCH) {
+        pool->live.batches++;
+    }
 }
 
 void tp_queue_hand_over(tp_pool *pool, tp_task *task)
@@ -119,7 +121,9 @@ void tp_queue_remove(tp_pool *pool, tp_task *task)
         tp_store_remove(&live->store, task);
     }
     live->waiting -= jobs_in(task);
-    live->batches -= task->kind == TP_BATCH;
+    if (task->kind == TP_BATCH) {
+        live->batches--;
+    }
 }
 
 static void recount_from(tp_pool *pool, tp_batch *batch, size_t next)

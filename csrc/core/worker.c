@@ -37,7 +37,9 @@ bool tp_start_job(tp_pool *pool, tp_task *task, tp_time now, tp_job *job)
         task->place = TP_STARTED;
     }
     pool->live.running++;
-    pool->live.periodic_running += task->kind == TP_PERIODIC;
+    if (task->kind == TP_PERIODIC) {
+        pool->live.periodic_running++;
+    }
     if (pool->config.timings) {
         tp_histogram_add(&pool->live.queue_wait, now - tp_task_due(task));
     }
@@ -124,9 +126,10 @@ static void end_job(tp_worker *worker, tp_time now)
     tp_task *task = worker->job.task;
     worker->job.task = NULL;
     pool->live.running--;
-    pool->live.periodic_running -= task->kind == TP_PERIODIC;
     report_progress(pool, 1);
-    if (task->kind == TP_BATCH) {
+    if (task->kind == TP_PERIODIC) {
+        pool->live.periodic_running--;
+    } else if (task->kind == TP_BATCH) {
         collect_tally(worker);
         tp_queue_recount(pool, task);
     }

@@ -42,7 +42,7 @@ static inline void unlock_object(const ObjectLock *Py_UNUSED(lock))
 /* Py_NewRef, for a reference that another thread will drop. Without the GIL, an object's owner
  * counts its references apart, and dropping one of those elsewhere queues the object for the owner
  * under a lock. So this does what Py_INCREF does on any other thread, in the versions where that
- * has been checked. It halves the cost of a task there. */
+ * has been checked. It takes a third off the cost of a task there. */
 static inline PyObject *new_shared_ref(PyObject *object)
 {
 #if defined(Py_GIL_DISABLED) && !defined(Py_REF_DEBUG) && PY_VERSION_HEX < 0x03100000
@@ -63,6 +63,12 @@ static inline PyObject *into_shared_ref(PyObject *object)
         Py_DECREF(object);
     }
     return object;
+}
+
+/* Changes whenever an attribute of the type does. 0 means that it has none at present. */
+static inline unsigned type_version(PyTypeObject *type)
+{
+    return __atomic_load_n(&type->tp_version_tag, __ATOMIC_ACQUIRE);
 }
 
 /* An atomic exchange, which under the GIL needs no locked instruction. */

@@ -68,7 +68,11 @@ static tp_status block_until_done(Future *future, Waiter *waiter, tp_time deadli
 static bool ends_in_a_moment(const Future *future)
 {
     enum { POLLS = 100 };
-    for (int i = 0; !HAS_GIL && i < POLLS; i++) {
+    if (HAS_GIL) {
+        return false;
+    }
+    tp_demand(&future->engine->state->runtime);
+    for (int i = 0; i < POLLS; i++) {
         tp_cpu_relax();
         if (future_stored_phase(future) > RUNNING) {
             return true;

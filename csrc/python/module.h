@@ -43,7 +43,8 @@ typedef struct {
     /* Each is set at most once, with set_once. */
     _Atomic(PyObject *) standard_submit, standard_code, get_running_loop;
 
-    atomic_ulong main_thread; /* the one that handles signals */
+    atomic_uint standard_version; /* of the standard executor, when it last had `standard_submit` */
+    atomic_ulong main_thread;     /* the one that handles signals */
     atomic_bool exiting;
     tp_runtime runtime;
 } ModuleState;

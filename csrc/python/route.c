@@ -12,14 +12,25 @@ const Route *route_swap_pending(const Route *route)
     return pending;
 }
 
+static bool has_standard_submit(ModuleState *state, PyObject *submit)
+{
+    PyTypeObject *type = (PyTypeObject *)state->py.standard_executor;
+    unsigned version = type_version(type);
+    if (version &&
+        version == atomic_load_explicit(&state->standard_version, memory_order_relaxed)) {
+        return true;
+    }
+    /* Borrowed, but only compared. */
+    bool has_it = PyDict_GetItemWithError(type->tp_dict, state->str.submit) == submit;
+    atomic_store_explicit(&state->standard_version, has_it ? version : 0, memory_order_relaxed);
+    return has_it;
+}
+
 static bool is_standard_submit_patched(ModuleState *state)
 {
-    /* Borrowed, but only compared. */
-    PyObject *namespace = ((PyTypeObject *)state->py.standard_executor)->tp_dict;
-    PyObject *present = PyDict_GetItemWithError(namespace, state->str.submit);
-    return present != atomic_load_explicit(&state->standard_submit, memory_order_acquire) ||
-           !present ||
-           PyFunction_GET_CODE(present) !=
+    PyObject *submit = atomic_load_explicit(&state->standard_submit, memory_order_acquire);
+    return !submit || !has_standard_submit(state, submit) ||
+           PyFunction_GET_CODE(submit) !=
                atomic_load_explicit(&state->standard_code, memory_order_relaxed);
 }
 
