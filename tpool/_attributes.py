@@ -41,9 +41,17 @@ class reading(Generic[T]):
 
 
 def yield_to_later_bases(cls: type, pool_class: type) -> None:
-    """Let a mixin that is listed after the pool keep its names, as it would with the standard one."""
-    for name in set(dir(pool_class)) - set(dir(ThreadPoolExecutor)):
+    """Let a mixin that is listed after the pool keep its names, as with the standard one."""
+    new_names = set(dir(pool_class)) - set(dir(ThreadPoolExecutor))
+    copied = set()
+    for name in {n for n in new_names if not n.startswith("_")} | {"__aenter__", "__aexit__"}:
         owners = [base for base in cls.__mro__ if name in vars(base)]
-        theirs = [base for base in owners if base not in pool_class.__mro__]
-        if theirs and theirs[0] is not owners[0] and not name.startswith("_"):
+        theirs = [
+            base
+            for base in owners
+            if base not in pool_class.__mro__ and name not in vars(base).get("_tpool_copied", ())
+        ]
+        if theirs and theirs[0] is not owners[0]:
             setattr(cls, name, vars(theirs[0])[name])
+            copied.add(name)
+    cls._tpool_copied = copied  # type: ignore[attr-defined]

@@ -9,6 +9,7 @@ import functools
 import threading
 import weakref
 from collections.abc import Callable
+from concurrent.futures import Future
 from concurrent.futures import thread as standard
 from types import FunctionType
 from typing import Any
@@ -17,6 +18,7 @@ from . import _core
 from ._future import AnyFuture, mirror
 
 Standard = standard.ThreadPoolExecutor
+_STANDARD_FIELDS = set(vars(Future()))
 
 
 class _ThisThread(threading.local):
@@ -73,6 +75,8 @@ def _admit(submit: Callable[..., AnyFuture], item: Any) -> AnyFuture:
     except BaseException:
         item.future.cancel()
         raise
+    if notes := vars(item.future).keys() - _STANDARD_FIELDS:  # that the patch has left on it
+        vars(future).update({name: vars(item.future)[name] for name in notes})
     future.add_done_callback(functools.partial(mirror, item.future))
     item.future.add_done_callback(functools.partial(_mirror_cancel, weakref.ref(future)))
     return future

@@ -6,7 +6,8 @@
 
 #include "clock.h"
 
-#if defined(__linux__) && !defined(TP_PORTABLE_PARKING)
+/* On 32-bit systems the call may not take the C library's timespec. */
+#if defined(__linux__) && defined(__LP64__) && !defined(TP_PORTABLE_PARKING)
 #define TP_LINUX_FUTEX
 #endif
 

@@ -7,6 +7,8 @@
 #include "seconds.h"
 #include "submit.h"
 
+#define SPARE_VISIT (10 * TP_MILLISECOND)
+
 static void call_method_with(PyObject *self, PyObject *name, PyMethodDef *function, void *bound)
 {
     PyObject *callable = PyCFunction_New(function, bound);
@@ -190,21 +192,37 @@ static PyObject *expire(PyObject *op, PyObject *Py_UNUSED(ignored))
 
 static PyMethodDef expire_def = {"expire", expire, METH_NOARGS, NULL};
 
-static void limit_wait_for_room(ModuleState *state, PyObject *loop, PyObject *object)
+static PyObject *cancel_timer(PyObject *timer, PyObject *Py_UNUSED(awaitable))
+{
+    return PyObject_CallMethod(timer, "cancel", NULL);
+}
+
+static PyMethodDef cancel_timer_def = {"cancel_timer", cancel_timer, METH_O, NULL};
+
+static void limit_wait_for_room(Waiter *bridge, PyObject *object, PyObject *awaitable)
 {
     const Future *future = (Future *)object;
-    if (future_is_plain(state, object) && future->was_deferred &&
-        future->engine->block_timeout != TP_FOREVER) {
-        Py_XDECREF(PyObject_CallMethod(loop, "call_later", "dN",
-                                       as_seconds(future->engine->block_timeout),
-                                       PyCFunction_New(&expire_def, object)));
+    if (!future_is_plain(bridge->state, object) || !future->was_deferred ||
+        future->engine->block_timeout == TP_FOREVER) {
+        return;
+    }
+    PyObject *timer = PyObject_CallMethod(bridge->loop, "call_later", "dN",
+                                          as_seconds(future->engine->block_timeout),
+                                          PyCFunction_New(&expire_def, object));
+    if (timer) { /* it would keep the result alive */
+        call_method_with(awaitable, bridge->state->str.add_done_callback, &cancel_timer_def, timer);
+        Py_DECREF(timer);
     }
 }
 
-/* For a lone task the loop comes to look, which is cheaper than being woken. */
+/* For a lone task the loop comes to look, which is cheaper than being woken. It also comes now and
+ * then regardless: Ctrl-C can make a loop lose the delivery that would have armed the bridge. */
 static void expect_soon(Waiter *bridge)
 {
-    if (set_armed(bridge, false)) {
+    tp_time now = tp_now();
+    bool is_overdue = now - bridge->last_visit > SPARE_VISIT;
+    if ((bridge->outstanding == 0 && set_armed(bridge, false)) || is_overdue) {
+        bridge->last_visit = now;
         tp_parker_reset(&bridge->parker);
         call_method_with(bridge->loop, bridge->state->str.call_soon, &await_and_deliver_def,
                          bridge);
@@ -218,11 +236,11 @@ static void link_up(Waiter *bridge, PyObject *future, PyObject *awaitable)
 {
     ModuleState *state = bridge->state;
     call_method_with(awaitable, state->str.add_done_callback, &abandon_def, future);
-    if (!PyErr_Occurred() && bridge->outstanding == 0) {
+    if (!PyErr_Occurred()) {
         expect_soon(bridge);
     }
     if (!PyErr_Occurred() && waiter_collect(bridge, future, awaitable) == 0) {
-        limit_wait_for_room(state, bridge->loop, future);
+        limit_wait_for_room(bridge, future, awaitable);
     }
     if (PyErr_Occurred()) { /* nobody will get the result */
         tell_method(future, state->str.cancel, NULL);

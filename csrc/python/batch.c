@@ -19,7 +19,7 @@ static CallView view_of(const Batch *batch, size_t item)
     return (CallView){batch->fn, slots_of(batch, item), (Py_ssize_t)batch->arity, NULL};
 }
 
-static void clear_arguments(Batch *batch, size_t item)
+static inline Py_ALWAYS_INLINE void clear_arguments(Batch *batch, size_t item)
 {
     PyObject **slots = slots_of(batch, item);
     for (size_t i = 0; i < batch->arity; i++) {
@@ -296,6 +296,17 @@ PyObject *batch_read_future(Batch *batch)
 {
     size_t item = next_to_read(batch);
     if (atomic_load_explicit(&batch->marks[item], memory_order_acquire) != HAS_FUTURE) {
+        return NULL;
+    }
+    batch->read++;
+    return take_value(batch, item);
+}
+
+PyObject *batch_read_if_easy(Batch *batch)
+{
+    size_t item = batch->read;
+    if (item + 1 >= batch->core.size ||
+        atomic_load_explicit(&batch->marks[item], memory_order_acquire) != HAS_RESULT) {
         return NULL;
     }
     batch->read++;

@@ -41,6 +41,9 @@ Batch *batch_submit(Engine *engine, PyObject *fn, PyObject *iterators, size_t si
                     Waiter *collector);
 /* For its one reader. Waits for the next result; with a collector, call it once for each pop. */
 PyObject *batch_read(Batch *batch, tp_time deadline);
+/* In the order of the input: the next result, if it is there and is not the last. Otherwise NULL.
+ */
+PyObject *batch_read_if_easy(Batch *batch);
 /* Instead of batch_read, if the next item has become a future of its own. Otherwise NULL. */
 PyObject *batch_read_future(Batch *batch);
 /* The reader's last call. */

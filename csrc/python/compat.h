@@ -39,31 +39,37 @@ static inline void unlock_object(const ObjectLock *Py_UNUSED(lock))
 }
 #endif
 
-/* Py_NewRef, for a reference that another thread will drop. Without the GIL, an object's owner
- * counts its references apart, and dropping one of those elsewhere queues the object for the owner
- * under a lock. So this does what Py_INCREF does on any other thread, in the versions where that
- * has been checked. It takes a third off the cost of a task there. */
+/* References that another thread will drop. Without the GIL, an object's owner counts its own
+ * apart, and dropping one of those elsewhere queues the object, under a lock, until the owner next
+ * runs. So these count as Py_INCREF does on any other thread, in the versions where that has been
+ * checked. into_shared_ref converts a reference that the caller has, which may be NULL. */
+#if defined(Py_GIL_DISABLED) && !defined(Py_REF_DEBUG) && PY_VERSION_HEX < 0x03100000
 static inline PyObject *new_shared_ref(PyObject *object)
 {
-#if defined(Py_GIL_DISABLED) && !defined(Py_REF_DEBUG) && PY_VERSION_HEX < 0x03100000
     if (!_Py_IsImmortal(object)) {
         _Py_atomic_add_ssize(&object->ob_ref_shared, 1 << _Py_REF_SHARED_SHIFT);
     }
     return object;
-#else
-    return Py_NewRef(object);
-#endif
 }
 
-/* The same for a new object, which may be NULL, in place of the reference that it came with. */
 static inline PyObject *into_shared_ref(PyObject *object)
 {
-    if (object && !HAS_GIL) {
-        new_shared_ref(object);
-        Py_DECREF(object);
+    if (object && _Py_IsOwnedByCurrentThread(object)) {
+        Py_DECREF(new_shared_ref(object));
     }
     return object;
 }
+#else
+static inline PyObject *new_shared_ref(PyObject *object)
+{
+    return Py_NewRef(object);
+}
+
+static inline PyObject *into_shared_ref(PyObject *object)
+{
+    return object;
+}
+#endif
 
 /* Changes whenever an attribute of the type does. 0 means that it has none at present. */
 static inline unsigned type_version(PyTypeObject *type)

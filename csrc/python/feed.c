@@ -61,9 +61,8 @@ static PyObject *submit_batch(Feed *feed, size_t room, Waiter *collector)
 {
     Py_ssize_t left = feed_length_hint(feed);
     if (left < 0) { /* a range too long to count */
-        PyErr_Clear();
         feed->makes_batches = false;
-        return submit_row(feed);
+        return PyErr_Occurred() ? NULL : submit_row(feed);
     }
     Engine *engine = feed->route.executor->engine;
     size_t size = Py_MIN(room, (size_t)left);
@@ -94,6 +93,10 @@ Py_ssize_t feed_length_hint(const Feed *feed)
     Py_ssize_t shortest = arity ? PY_SSIZE_T_MAX : 0;
     for (Py_ssize_t i = 0; i < arity; i++) {
         Py_ssize_t hint = PyObject_LengthHint(PyTuple_GET_ITEM(feed->iterators, i), PY_SSIZE_T_MAX);
+        if (hint < 0 && PyErr_ExceptionMatches(PyExc_OverflowError)) {
+            PyErr_Clear();
+            return -1;
+        }
         if (hint < 0) {
             return -2;
         }

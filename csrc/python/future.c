@@ -94,6 +94,24 @@ int future_set_extra(Future *future, Extra which, PyObject *value)
     return installed ? 0 : -1;
 }
 
+int future_append(Future *future, Extra which, PyObject *item, Phase latest)
+{
+    if (future_phase(future) > latest) {
+        return 0;
+    }
+    PyObject *list = future_ensure_extra(future, which, NULL);
+    if (!list) {
+        return -1;
+    }
+    /* Nobody locks a list that can still grow without its future, so this cannot block. */
+    ObjectLock lock;
+    lock_object(&lock, future);
+    int result = future_stored_phase(future) > latest ? 0 : PyList_Append(list, item) < 0 ? -1 : 1;
+    unlock_object(&lock);
+    Py_DECREF(list);
+    return result;
+}
+
 PyObject *future_function(Future *future)
 {
     ObjectLock lock;

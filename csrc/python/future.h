@@ -19,7 +19,7 @@ typedef enum {
     LISTENERS, /* our own, beyond the first */
     CALLBACKS,
     UNREAD,   /* an UnreadError: a list that logs what is still in it when it is freed */
-    EXECUTOR, /* kept alive for its hooks or its periodic task, until the task ends */
+    EXECUTOR, /* kept alive while a task needs its hooks, repeats or may wait for room */
     EXTRA_COUNT
 } Extra;
 
@@ -108,7 +108,8 @@ static inline Ending ending_failed(PyObject *error)
 /* From a call's return value; if that is NULL, from the exception, which it clears. */
 static inline Ending ending_of(PyObject *result)
 {
-    return result ? (Ending){FINISHED, result, false} : ending_failed(PyErr_GetRaisedException());
+    return result ? (Ending){FINISHED, into_shared_ref(result), false}
+                  : ending_failed(into_shared_ref(PyErr_GetRaisedException()));
 }
 
 #define ENDING_CANCELLED ((Ending){.phase = CANCELLED_AND_NOTIFIED})
@@ -138,6 +139,8 @@ int future_add_extras(Future *future);
 PyObject *future_ensure_extra(Future *future, Extra which, PyObject *factory);
 /* Takes over `value`, and fails if that is NULL. */
 int future_set_extra(Future *future, Extra which, PyObject *value);
+/* Adds to one of its lists, unless its phase is past `latest`. Returns 1 if it did, 0, or -1. */
+int future_append(Future *future, Extra which, PyObject *item, Phase latest);
 PyObject *future_get_extra(Future *future, Extra which);
 PyObject *future_take_extra(Future *future, Extra which);
 /* NULL, without an exception, once the call has been cleared. */

@@ -101,10 +101,25 @@ static void tell_standard_waiters(Future *future, PyObject *waiters, Ending endi
     }
 }
 
+/* A bare CANCELLED leaves them listening, and others may join. The pool never uses it. */
+static PyObject *copy_listeners(Future *future)
+{
+    PyObject *listeners = future_get_extra(future, LISTENERS);
+    if (!listeners) {
+        return NULL;
+    }
+    ObjectLock lock;
+    lock_object(&lock, future);
+    PyObject *copy = PyList_GetSlice(listeners, 0, PY_SSIZE_T_MAX);
+    unlock_object(&lock);
+    Py_DECREF(listeners);
+    return copy;
+}
+
 static void broadcast_widely(Future *future, Grip *grip, Ending ending, tp_wakes *wakes)
 {
-    PyObject *listeners = ending.phase == CANCELLED ? future_get_extra(future, LISTENERS)
-                                                    : future_take_extra(future, LISTENERS);
+    PyObject *listeners =
+        ending.phase == CANCELLED ? copy_listeners(future) : future_take_extra(future, LISTENERS);
     PyObject *waiter;
     for (Py_ssize_t i = 0; listeners && (waiter = list_item(listeners, i)); i++) {
         tell_listener((Waiter *)waiter, future, ending, wakes);

@@ -123,26 +123,6 @@ static PyObject *method_delay(PyObject *op, PyObject *Py_UNUSED(ignored))
     return PyFloat_FromDouble(as_seconds(due == TP_FOREVER ? due : Py_MAX(due - tp_now(), 0)));
 }
 
-/* Returns 1 if the callback will be called later, 0 if the future is done, or -1. */
-static int queue_callback(Future *self, PyObject *callback)
-{
-    if (future_phase(self) > RUNNING) {
-        return 0;
-    }
-    PyObject *callbacks = future_ensure_extra(self, CALLBACKS, NULL);
-    if (!callbacks) {
-        return -1;
-    }
-    ObjectLock lock;
-    lock_object(&lock, self);
-    int result = future_stored_phase(self) > RUNNING      ? 0
-                 : PyList_Append(callbacks, callback) < 0 ? -1
-                                                          : 1;
-    unlock_object(&lock);
-    Py_DECREF(callbacks);
-    return result;
-}
-
 /* For the methods that take one required argument, by position or by name. */
 static PyObject *only_argument(const char *method, const char *name, PyObject *const *args,
                                Py_ssize_t nargs, PyObject *kwnames)
@@ -159,7 +139,7 @@ static PyObject *method_add_done_callback(PyObject *op, PyObject *const *args, P
                                           PyObject *kwnames)
 {
     PyObject *callback = only_argument("add_done_callback", "fn", args, nargs, kwnames);
-    if (callback && queue_callback((Future *)op, callback) == 0) {
+    if (callback && future_append((Future *)op, CALLBACKS, callback, RUNNING) == 0) {
         future_call_back((Future *)op, callback);
     }
     return unless_error(Py_NewRef(Py_None));

@@ -2,22 +2,6 @@
 #include "errors.h"
 #include "future.h"
 
-static int listen_in_list(Future *future, Waiter *waiter)
-{
-    PyObject *listeners = future_ensure_extra(future, LISTENERS, NULL);
-    if (!listeners) {
-        return -1;
-    }
-    ObjectLock lock;
-    lock_object(&lock, future);
-    int result = future_stored_phase(future) > CANCELLED            ? 0
-                 : PyList_Append(listeners, (PyObject *)waiter) < 0 ? -1
-                                                                    : 1;
-    unlock_object(&lock);
-    Py_DECREF(listeners);
-    return result;
-}
-
 int future_watch(Future *future, Waiter *waiter)
 {
     if (future_phase(future) > CANCELLED) {
@@ -30,7 +14,7 @@ int future_watch(Future *future, Waiter *waiter)
         future->waiter = (Waiter *)new_shared_ref((PyObject *)waiter);
     }
     unlock_object(&lock);
-    return is_first ? 1 : listen_in_list(future, waiter);
+    return is_first ? 1 : future_append(future, LISTENERS, (PyObject *)waiter, CANCELLED);
 }
 
 /* The caller has a reference to the waiter, so none of these is the last. */
@@ -41,8 +25,8 @@ void future_unwatch(Future *future, Waiter *waiter)
     PyObject *listeners = future_extra(future, LISTENERS);
     if (future->waiter == waiter) {
         Py_CLEAR(future->waiter);
-    } else if (listeners && future_stored_phase(future) < CANCELLED) {
-        /* Later on, removal could make a broadcast that is under way skip another waiter. */
+    } else if (listeners && future_stored_phase(future) <= CANCELLED) {
+        /* Later on, the list belongs to the broadcast. */
         for (Py_ssize_t i = PyList_GET_SIZE(listeners) - 1; i >= 0; i--) {
             if (PyList_GET_ITEM(listeners, i) == (PyObject *)waiter) {
                 PyList_SetSlice(listeners, i, i + 1, NULL);

@@ -4,28 +4,7 @@
 
 #include "batch.h"
 #include "errors.h"
-#include "feed.h"
-#include "options.h"
 #include "seconds.h"
-#include "turn.h"
-
-enum { MIN_WINDOW = 64, WINDOW_PER_WORKER = 4, WINDOW_WITHOUT_MAXIMUM = 4096 };
-
-typedef struct {
-    PyObject_HEAD
-    Turn turn; /* guards the rest */
-    bool has_started;
-    int return_exceptions;
-    ModuleState *state;
-    tp_time deadline;
-
-    Feed feed;
-    size_t window; /* how many calls to keep under way */
-    size_t under_way;
-    Fifo in_order;
-    Waiter *unordered;
-    uint32_t generation;
-} Map;
 
 /* ---- Futures of any kind, and batches ---- */
 
@@ -96,7 +75,7 @@ static int keep(Map *self, PyObject *source)
     return result;
 }
 
-static int top_up(Map *self, size_t window)
+int map_top_up(Map *self, size_t window)
 {
     while (feed_is_open(&self->feed) && self->under_way < window) {
         if (!self->unordered && fifo_reserve(&self->in_order, self->in_order.count + 1) < 0) {
@@ -122,7 +101,7 @@ static PyObject *next_in_order(Map *self)
 {
     bool is_ready =
         may_put_off_top_up(self) && batch_is_ready((Batch *)*fifo_at(&self->in_order, 0));
-    if ((!is_ready && top_up(self, self->window + 1) < 0) || self->under_way == 0) {
+    if ((!is_ready && map_top_up(self, self->window + 1) < 0) || self->under_way == 0) {
         return NULL;
     }
     PyObject *source = *fifo_at(&self->in_order, 0);
@@ -139,7 +118,7 @@ static PyObject *next_in_order(Map *self)
 static PyObject *next_finished(Map *self)
 {
     PyObject *source = may_put_off_top_up(self) ? waiter_pop(self->unordered) : NULL;
-    if (source || top_up(self, self->window) < 0 || self->under_way == 0) {
+    if (source || map_top_up(self, self->window) < 0 || self->under_way == 0) {
         return source;
     }
     tp_status status = TP_FORKED;
@@ -217,13 +196,20 @@ static void replace_stop_iteration(void)
     PyErr_SetRaisedException(error);
 }
 
-static PyObject *map_next(PyObject *op)
+/* The usual case of next_in_order, with nothing to submit, wait for or drop. */
+static PyObject *next_if_easy(Map *self)
 {
-    Map *self = (Map *)op;
-    if (turn_take(&self->turn) < 0) {
+    if (!self->in_order.count || (feed_is_open(&self->feed) && !may_put_off_top_up(self))) {
         return NULL;
     }
-    self->has_started = true;
+    PyObject *source = *fifo_at(&self->in_order, 0);
+    PyObject *result = is_batch(self->state, source) ? batch_read_if_easy((Batch *)source) : NULL;
+    self->under_way -= result != NULL;
+    return result;
+}
+
+Py_NO_INLINE static PyObject *next_or_end(Map *self)
+{
     PyObject *result = self->unordered ? next_unordered(self) : next_in_order(self);
     if (!result) {
         if (PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_StopIteration)) {
@@ -231,112 +217,20 @@ static PyObject *map_next(PyObject *op)
         }
         end(self);
     }
-    turn_end(&self->turn);
     return result;
 }
 
-/* ---- Starting ---- */
-
-typedef struct {
-    PyObject *fn, *timeout, *chunksize, *buffersize, *return_exceptions;
-} Arguments;
-
-static int parse_window(PyObject *buffersize, size_t *window)
+static PyObject *map_next(PyObject *op)
 {
-    if (!PyLong_Check(buffersize)) {
-        PyErr_SetString(PyExc_TypeError, "buffersize must be an integer or None");
-        return -1;
-    }
-    Py_ssize_t size = PyNumber_AsSsize_t(buffersize, NULL);
-    if (size < 1) {
-        PyErr_SetString(PyExc_ValueError, "buffersize must be None or > 0");
-        return -1;
-    }
-    *window = (size_t)size;
-    return 0;
-}
-
-static size_t ample_window(const tp_limits *limits)
-{
-    size_t workers = limits->max_workers;
-    return workers == TP_MAX_WORKERS ? WINDOW_WITHOUT_MAXIMUM
-                                     : Py_MAX(MIN_WINDOW, WINDOW_PER_WORKER * workers);
-}
-
-/* Never so large that, alone in the pool, it would have its own calls shed. */
-static size_t default_window(Engine *engine)
-{
-    tp_limits limits = engine_limits(engine);
-    size_t room = limits.capacity + (engine->queue == TP_DELAY ? 0 : limits.max_workers);
-    bool sheds = limits.policy == TP_ABORT || limits.policy == TP_DISCARD ||
-                 limits.policy == TP_DISCARD_OLDEST;
-    return sheds ? Py_MIN(ample_window(&limits), room) : ample_window(&limits);
-}
-
-static int start(Map *self, Submitter *submitter, const Arguments *given, PyObject *iterables)
-{
-    Route route;
-    bool is_buffered = given->buffersize && given->buffersize != Py_None;
-    self->return_exceptions =
-        given->return_exceptions ? parse_flag(given->return_exceptions, "return_exceptions") : 0;
-    if (self->return_exceptions < 0 ||
-        (is_buffered && parse_window(given->buffersize, &self->window) < 0) ||
-        parse_deadline(self->state, given->timeout, &self->deadline) < 0 ||
-        route_open(&route, submitter) < 0) {
-        return -1;
-    }
-    terms_give_up_at(&route.terms, self->deadline);
-    if (feed_open(&self->feed, &route, given->fn, iterables) < 0) {
-        return -1;
-    }
-    /* Half of a smaller window might not keep the workers busy. */
-    self->feed.makes_batches &= self->window >= default_window(route.executor->engine);
-    return top_up(self, self->window);
-}
-
-static PyObject *map_new(Submitter *submitter, PyObject *args, const Arguments *given,
-                         bool is_ordered)
-{
-    Engine *engine = submitter_engine(submitter);
-    PyTypeObject *type = engine ? engine->state->map_type : NULL;
-    Map *self = type ? (Map *)type->tp_alloc(type, 0) : NULL;
-    if (!self) {
+    Map *self = (Map *)op;
+    if (turn_take(&self->turn) < 0) {
         return NULL;
     }
-    self->state = engine->state;
-    self->generation = tp_generation;
-    self->window = is_ordered ? PY_SSIZE_T_MAX : default_window(engine);
-    PyObject *iterables = PyTuple_GetSlice(args, 1, PY_SSIZE_T_MAX);
-    if (!iterables || (!is_ordered && !(self->unordered = waiter_new_collector(self->state))) ||
-        start(self, submitter, given, iterables) < 0) {
-        Py_CLEAR(self);
-    }
-    Py_XDECREF(iterables);
-    return (PyObject *)self;
-}
-
-PyObject *submitter_map(PyObject *op, PyObject *args, PyObject *kwargs)
-{
-    static char *names[] = {"fn", "timeout", "chunksize", "buffersize", NULL};
-    Arguments given = {0};
-    PyObject *first = PyTuple_GetSlice(args, 0, 1);
-    bool parsed =
-        first && PyArg_ParseTupleAndKeywords(first, kwargs, "O|$OOO:map", names, &given.fn,
-                                             &given.timeout, &given.chunksize, &given.buffersize);
-    Py_XDECREF(first);
-    return parsed ? map_new((Submitter *)op, args, &given, true) : NULL;
-}
-
-PyObject *submitter_map_unordered(PyObject *op, PyObject *args, PyObject *kwargs)
-{
-    static char *names[] = {"fn", "timeout", "buffersize", "return_exceptions", NULL};
-    Arguments given = {0};
-    PyObject *first = PyTuple_GetSlice(args, 0, 1);
-    bool parsed = first && PyArg_ParseTupleAndKeywords(first, kwargs, "O|$OOO:map_unordered", names,
-                                                       &given.fn, &given.timeout, &given.buffersize,
-                                                       &given.return_exceptions);
-    Py_XDECREF(first);
-    return parsed ? map_new((Submitter *)op, args, &given, false) : NULL;
+    self->has_started = true;
+    PyObject *result = next_if_easy(self);
+    result = result ? result : next_or_end(self);
+    turn_end(&self->turn);
+    return result;
 }
 
 /* ---- The type ---- */

@@ -2,8 +2,29 @@
 #ifndef TPOOL_MAP_H
 #define TPOOL_MAP_H
 
-#include "compat.h"
+#include "feed.h"
+#include "turn.h"
 
+typedef struct {
+    PyObject_HEAD
+    Turn turn; /* guards the rest */
+    bool has_started;
+    int return_exceptions;
+    ModuleState *state;
+    tp_time deadline;
+
+    Feed feed;
+    size_t window; /* how many calls to keep under way */
+    size_t under_way;
+    Fifo in_order;
+    Waiter *unordered;
+    uint32_t generation;
+} Map;
+
+/* Submits until `window` calls are under way, or the input has run dry. */
+int map_top_up(Map *self, size_t window);
+
+/* map_start.c */
 PyObject *submitter_map(PyObject *op, PyObject *args, PyObject *kwargs);
 PyObject *submitter_map_unordered(PyObject *op, PyObject *args, PyObject *kwargs);
 

@@ -33,7 +33,7 @@ static int parse_float_priority(PyObject *value, tp_order *order)
         PyErr_SetString(PyExc_ValueError, "priority must be a number, not NaN");
         return -1;
     }
-    double whole = fmax(floor(priority), (double)INT64_MIN);
+    double whole = fmax(trunc(priority), (double)INT64_MIN);
     order->rank = whole >= (double)INT64_MAX ? INT64_MAX : (int64_t)whole;
     order->fraction = priority - (double)order->rank;
     return 0;

@@ -160,6 +160,11 @@ static void run_nested_job(tp_worker *worker, tp_job job)
     PyObject *handled = PyErr_GetHandledException();
     const Route *pending = route_swap_pending(NULL);
     PyErr_SetHandledException(NULL);
+    PyObject *outer = PyErr_GetHandledException();
+    if (outer == handled) { /* it is that of a generator's caller, and not ours to put back */
+        Py_CLEAR(handled);
+    }
+    Py_XDECREF(outer);
     run_job(worker, job);
     PyErr_SetHandledException(handled);
     route_swap_pending(pending);

@@ -18,6 +18,7 @@ typedef struct Waiter {
     size_t outstanding; /* notifications expected and not yet popped */
     bool stops_on_failure;
     PyObject *loop;
+    tp_time last_visit;            /* when the loop was last asked to look */
     void (*bell)(struct Waiter *); /* called, without the lock, for the first future while armed */
 
     /* Its lock. */

@@ -5,6 +5,7 @@ import concurrent.futures
 import contextvars
 import functools
 import threading
+import weakref
 
 import pytest
 from calls import (
@@ -251,3 +252,37 @@ async def test_the_wait_at_the_end_of_async_with_can_be_cancelled(make_pool, gat
         async with asyncio.timeout(MOMENT), make_pool(1, cancel_on_exit_error=stops) as pool:
             occupy(pool, gate)
     await_stats(pool, state=tpool.State[state])
+
+
+@on_a_loop
+async def test_calls_that_wait_for_room_keep_their_pool_alive(gate):
+    pool = tpool.Executor(1, queue=1, on_reject="block")
+    calls = [pool.run(gate.wait, PATIENCE) for _ in range(4)]
+    del pool
+    gate.set()
+    assert await asyncio.gather(*calls) == [True] * 4
+
+
+@on_a_loop
+async def test_block_timeout_does_not_keep_a_result_alive(make_pool, gate):
+    pool = make_pool(1, queue=0, on_reject="block", block_timeout=3600)
+    occupy(pool, gate)
+    call = pool.run(set)
+    gate.set()
+    result = weakref.ref(await call)
+    del call
+    async with asyncio.timeout(PATIENCE):
+        while result() is not None:
+            await asyncio.sleep(0.001)
+
+
+@on_a_loop
+async def test_a_delivery_that_the_loop_loses_is_made_up_for(make_pool, monkeypatch, gate):
+    pool = make_pool(2)
+    with monkeypatch.context() as patch:  # as when Ctrl-C lands just before a callback
+        patch.setattr(asyncio.get_running_loop(), "call_soon", lambda *args: None)
+        first = pool.run(gate.wait, PATIENCE)
+    await asyncio.sleep(0.05)
+    assert await asyncio.wait_for(pool.run(abs, -2), PATIENCE / 4) == 2
+    gate.set()
+    assert await first

@@ -274,3 +274,10 @@ def test_the_with_block_calls_an_overridden_shutdown(either_class):
     with Subclass(1):
         pass
     assert calls == [True]
+
+
+def test_a_mixin_after_the_pool_can_itself_be_overridden(either_class):
+    mixin = type("Mixin", (), {"run": "mixin", "__aenter__": "mixin"})
+    refined = type("Refined", (mixin,), {"run": "refined"})
+    diamond = type("Diamond", (type("Pool", (either_class, mixin), {}), refined), {})
+    assert (diamond.run, diamond.__aenter__) == ("refined", "mixin")

@@ -201,3 +201,7 @@ def test_a_failed_initializer_breaks_a_map(make_either, given, gate):
 
 def test_a_map_outlives_its_pool(either_class, given):
     assert list(either_class(2).map(abs, given(range(100)))) == list(range(100))
+
+
+def test_a_range_too_long_to_count_can_be_mapped(make_pool):
+    assert list(make_pool(1).map(max, [1, 2, 3], range(10**30), buffersize=1)) == [1, 2, 3]

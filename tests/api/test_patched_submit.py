@@ -182,3 +182,14 @@ def test_a_patch_made_before_the_import_wraps_tasks_too():
             print(type(future) is tpool.Future, future.result(), *pool.map(int, [2, 3]))
     """)
     assert output == "True -1 -2 -3\n"
+
+
+def test_what_a_patch_notes_on_the_future_reaches_the_caller(make_pool, monkeypatch):
+    def patch(self, fn, /, *args):
+        future = submit(self, fn, *args)
+        future.span = "noted"
+        return future
+
+    submit = Standard.submit
+    monkeypatch.setattr(Standard, "submit", patch)
+    assert make_pool(1).submit(int).span == "noted"

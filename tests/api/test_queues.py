@@ -70,7 +70,8 @@ def test_front_goes_to_the_head_of_a_deque(order_of):
 
 
 def test_the_lowest_priority_goes_first_and_ties_go_in_order(order_of):
-    values = [None, -math.inf, -(2**70), -1.5, -1, 0, 0.25, 1, 2**53, 2**53 + 1, 1e300, math.inf]
+    values = [None, -math.inf, -(2**70), -1.5, -1, -1e-20, -1e-30, 0, 0.25, 1]
+    values += [2**53, 2**53 + 1, 1e300, math.inf]
     priorities = random.Random(0).choices(values, k=200)
     expected = sorted(range(200), key=lambda n: priorities[n] or 0)
     options = [{"priority": priority} for priority in priorities]

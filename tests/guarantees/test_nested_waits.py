@@ -168,3 +168,21 @@ def test_nested_task_shares_no_state_with_its_waiter(make_pool, wait):
             return HELPING_WAITS[wait](pool, inner), variable.get(), type(sys.exception())
 
     assert pool.submit(outer).result(PATIENCE) == (("unset", None), "outer", KeyError)
+
+
+def test_nested_call_leaves_no_handled_exception_in_a_generator(make_pool):
+    def steps():
+        pool.submit(int).result()
+        yield
+        yield sys.exception()
+
+    def task():
+        generator = steps()
+        try:
+            throw(KeyError())
+        except KeyError:
+            next(generator)
+        return next(generator)
+
+    pool = make_pool(1)
+    assert pool.submit(task).result(PATIENCE) is None
