@@ -66,8 +66,11 @@ static PyObject *submit_batch(Feed *feed, size_t room, Waiter *collector)
     }
     Engine *engine = feed->route.executor->engine;
     size_t size = Py_MIN(room, (size_t)left);
-    return size ? (PyObject *)batch_submit(engine, feed->fn, feed->iterators, size, collector)
-                : NULL;
+    Batch *batch = size ? batch_submit(engine, feed->fn, feed->iterators, size, collector) : NULL;
+    if (size < room) {
+        feed_close(feed);
+    }
+    return (PyObject *)batch;
 }
 
 PyObject *feed_submit(Feed *feed, size_t room, Waiter *collector)
