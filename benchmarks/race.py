@@ -5,6 +5,9 @@ import statistics
 import time
 from dataclasses import dataclass, field
 
+# Contenders that are there for reference.
+NOT_POOLS = ("tpool", "built-in", "serial")
+
 
 @dataclass
 class Row:
@@ -26,6 +29,9 @@ class Row:
     def peers(self):
         names = [name for name in self.seconds if name not in ("tpool", self.baseline)]
         return sorted(names, key=self.seconds.get)
+
+    def best_other_pool(self):
+        return next((name for name in self.peers() if not name.startswith(NOT_POOLS)), None)
 
 
 class Stopwatch:
@@ -96,18 +102,18 @@ def table(rows):
 
 
 def draw_chart(rows, path):
-    """Each row that has a goal: tpool and its best peer, as ratios to the baseline."""
+    """The main rows: tpool and its best peer, as ratios to the baseline."""
     from matplotlib.figure import Figure
 
-    rows = [row for row in rows if row.goal]
+    rows = [row for row in rows if (row.floor or 0) > 1 or row.goal]
     figure = Figure(figsize=(9, 1.2 + 0.38 * len(rows)), layout="constrained")
     axes = figure.subplots()
     series = {
         "tpool": (-0.2, "#1f6fb2", [(y, row.ratio(), "") for y, row in enumerate(rows)]),
-        "best other": (
+        "best other pool": (
             0.2,
             "#b0b0b0",
-            [(y, r.ratio(r.peers()[0]), r.peers()[0]) for y, r in enumerate(rows) if r.peers()],
+            [(y, r.ratio(n), n) for y, r in enumerate(rows) if (n := r.best_other_pool())],
         ),
     }
     for label, (shift, colour, bars) in series.items():

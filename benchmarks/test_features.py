@@ -1,5 +1,6 @@
 """Each option and each way in, against a plain standard submit, so that none is left slow."""
 
+import concurrent.futures
 import contextlib
 import contextvars
 import threading
@@ -64,6 +65,11 @@ class Hooked(tpool.Executor):
         pass
 
 
+class Overriding(tpool.Executor):
+    def submit(self, fn, /, *args):
+        return super().submit(fn, *args)
+
+
 OPTIONS = {
     "ArrayBlockingQueue": lambda: {"queue": tpool.ArrayBlockingQueue(COUNT)},
     "LinkedBlockingDeque": lambda: {"queue": tpool.LinkedBlockingDeque()},
@@ -74,6 +80,7 @@ OPTIONS = {
     "capacity 64, a handler": lambda: {"queue": 64, "on_reject": lambda task, _: task.run()},
     "queue_first": lambda: {"growth": "queue_first"},
     "both hooks": lambda: {"kind": Hooked},
+    "submit overridden": lambda: {"kind": Overriding},
     "propagate_context": lambda: {"propagate_context": True},
 }
 
@@ -87,10 +94,18 @@ def test_option(race, pair, title):
     contextvars.Context().run(in_a_request)
 
 
+def test_patched_submit(race, pair, monkeypatch):
+    """As tracing libraries do. Both pools pay for the patch."""
+    standard = concurrent.futures.ThreadPoolExecutor
+    submit = standard.submit
+    monkeypatch.setattr(standard, "submit", lambda *args: submit(*args))
+    race("the standard submit patched", COUNT, each(pair(), submit_all, COUNT))
+
+
 def test_timings(race, pair, stack, note):
-    pools = pair(timings=True) | {"without": stack.enter_context(tpool.Executor(4))}
+    pools = pair(timings=True) | {"tpool without": stack.enter_context(tpool.Executor(4))}
     row = race("timings", COUNT, each(pools, submit_all, COUNT), rounds=25)
-    extra = row.seconds["tpool"] - row.seconds["without"]
+    extra = row.seconds["tpool"] - row.seconds["tpool without"]
     note(f"timings=True adds {extra * 1e9:.0f} ns to a task (at most 80)")
 
 

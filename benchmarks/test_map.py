@@ -31,17 +31,19 @@ def submit_each(pool, fn, items):
 def test_map(race, mappers, count):
     contenders = each(mappers, map_all, identity, range(count))
     contenders["built-in map"] = lambda: list(map(identity, range(count)))
-    targets = {"floor": 60, "goal": 200} if count == 50_000 else {"rounds": 25}
+    targets = {"floor": 60} if count == 50_000 else {"rounds": 25}
     race(f"list(map()), {count:,}", count, contenders, **targets)
 
 
-def test_map_beside_the_built_in(race, pair):
-    pool, items = pair()["tpool"], list(range(500_000))
+@pytest.mark.parametrize("count", [50_000, 500_000])
+def test_map_beside_the_built_in(race, pair, count):
+    pool, items = pair()["tpool"], range(count)
     contenders = {
         "built-in map": lambda: list(map(identity, items)),
         "tpool": lambda: map_all(pool, identity, items),
     }
-    race("list(map()), 500,000", len(items), contenders, baseline="built-in map", goal=0.8)
+    title = f"list(map()), {count:,}, at the limit"
+    race(title, count, contenders, baseline="built-in map", goal=0.8, rounds=15)
 
 
 def test_map_over_a_generator(race, mappers):

@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+from functools import partial
 
 import pytest
 from work import each, identity
@@ -37,6 +38,7 @@ def race_on_loop(request, race, pair, peer, stack):
     pools = pair()
     runner.get_loop().set_default_executor(pools["standard"])
     ways = {"to_thread": asyncio.to_thread, "tpool": pools["tpool"].run}
+    ways["tpool run_in_executor"] = partial(runner.get_loop().run_in_executor, pools["tpool"])
     if anyio := peer("anyio.to_thread"):
         ways["AnyIO"] = anyio.run_sync
     if hypertile := peer("hypertile"):
