@@ -7,10 +7,10 @@
 #define BRISK_JOB (1 * TP_MICROSECOND)
 /* With jobs shorter than this, waking a helper for each burst costs more than having one nap. */
 #define SHORT_JOB (10 * TP_MICROSECOND)
-#define GATHER_BUDGET (5 * TP_MICROSECOND)
 #define NAP (100 * TP_MICROSECOND)
-/* A wait for the global lock this long, with this little done, was for a thread outside the pool.
- */
+/* See tp_let_work_gather. A fraction of what it takes to wake a sleeping worker. */
+#define GATHER_BUDGET (5 * TP_MICROSECOND)
+/* A wait for the global lock this long, with jobs this rare, was for a thread outside the pool. */
 #define STARVED_AFTER (1 * TP_MILLISECOND)
 #define STARVED_JOB (100 * TP_MICROSECOND)
 
