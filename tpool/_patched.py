@@ -57,18 +57,20 @@ def _submit_through_patch(
     items: list[Any] = []
     try:
         _this_thread.capturing = executor, items
-        returned = Standard.submit(executor, fn, *args, **kwargs)
+        returned: Any = Standard.submit(executor, fn, *args, **kwargs)
     finally:
         _this_thread.capturing = outer
-    for item in items:
-        future = _admit(direct.submit, item)
-        if returned is item.future:
-            returned = future
-    return returned
+    index = next((i for i, item in enumerate(items) if item.future is returned), None)
+    if index is not None:
+        returned = None  # or _admit would take it that someone has kept it
+    futures = [_admit(direct.submit, items) for _ in range(len(items))]
+    future: AnyFuture = returned if index is None else futures[index]
+    return future
 
 
-def _admit(submit: Callable[..., AnyFuture], item: Any) -> AnyFuture:
-    """Submit a standard work item, whose own future follows ours: the patch may have kept it."""
+def _admit(submit: Callable[..., AnyFuture], items: list[Any]) -> AnyFuture:
+    """Take out and submit the first work item. If anyone uses its future, that follows ours."""
+    item = items.pop(0)
     fn, args, kwargs = item.task if hasattr(item, "task") else (item.fn, item.args, item.kwargs)
     try:
         future = submit(fn, *args, **kwargs)
@@ -77,8 +79,12 @@ def _admit(submit: Callable[..., AnyFuture], item: Any) -> AnyFuture:
         raise
     if notes := vars(item.future).keys() - _STANDARD_FIELDS:  # that the patch has left on it
         vars(future).update({name: vars(item.future)[name] for name in notes})
-    future.add_done_callback(functools.partial(mirror, item.future))
-    item.future.add_done_callback(functools.partial(_mirror_cancel, weakref.ref(future)))
+    reference = weakref.ref(item.future)
+    if not item.future._done_callbacks:
+        del item
+    if (theirs := reference()) is not None:
+        future.add_done_callback(functools.partial(mirror, theirs))
+        theirs.add_done_callback(functools.partial(_mirror_cancel, weakref.ref(future)))
     return future
 
 
@@ -95,7 +101,7 @@ def put_work_item(executor: Any, item: Any) -> None:
     elif _this_thread.under_lock is not None:
         _this_thread.under_lock.append((executor, item))
     else:
-        _admit(functools.partial(_core.Submitter.submit, executor), item)
+        _admit(functools.partial(_core.Submitter.submit, executor), [item])
 
 
 class ShutdownLock:
