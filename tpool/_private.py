@@ -124,8 +124,7 @@ class PrivateNames(_core.Submitter, Standard):
     def _shutdown_lock(self) -> Any:
         return _patched.ShutdownLock()
 
-    def _resolve_work_item_task(self, *call: Any) -> tuple[Any, ...]:
-        return call
+    _resolve_work_item_task: Any = staticmethod(lambda *call: call)
 
     def _adjust_thread_count(self) -> None:
         pass
