@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures._base import DoneAndNotDoneFutures
 from datetime import timedelta
 from types import GenericAlias
-from typing import Any, Final, Generic, Never, ParamSpec, Self, TypeAlias, TypeVar, final
+from typing import Any, Final, Generic, ParamSpec, Self, TypeAlias, TypeVar, final
 
 from typing_extensions import disjoint_base
 
@@ -39,7 +39,6 @@ def as_completed(fs: Iterable[_F], timeout: _Seconds | None = None) -> Iterator[
 
 @disjoint_base
 class FutureBase(Generic[_T]):
-    def __init__(self, *args: Never) -> None: ...
     def __class_getitem__(cls, item: Any, /) -> GenericAlias: ...
     def result(self, timeout: _Seconds | None = None) -> _T: ...
     def exception(self, timeout: _Seconds | None = None) -> BaseException | None: ...
