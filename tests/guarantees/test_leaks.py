@@ -122,6 +122,11 @@ def nested(pool, token):
 
 def run(pool, token):
     async def gather():
+        # Every round, so the warm-up too, has the worker wake the loop: without the GIL, the
+        # interpreter allocates a table for that thread the first time.
+        gate = threading.Event()
+        asyncio.get_running_loop().call_later(0.001, gate.set)
+        await pool.run(gate.wait)
         awaitables = [pool.run(fn, token) for fn in [echo, fail] * (ROUND // 2)]
         awaitables[-1].cancel()
         await asyncio.gather(*awaitables, return_exceptions=True)
