@@ -173,7 +173,8 @@ tp_followup *tp_worker_followup(tp_worker *worker);
 
 /* Blocks once. TP_OK means "look again": the parker has been reset, and was perhaps notified. */
 tp_status tp_wait(tp_parker *parker, tp_time deadline);
-/* The same, for one job's outcome. A worker of `pool` may be asked to run the job itself. */
+/* The same, for one job's outcome. A worker of `pool` may be asked to run the job itself. Any other
+ * thread only compares `pool`, which may be freed meanwhile. */
 tp_status tp_wait_for_job(tp_parker *parker, tp_time deadline, tp_pool *pool, tp_job job);
 /* Only the spin of tp_wait, if it is earned. */
 void tp_wait_briefly(tp_parker *parker);

@@ -29,6 +29,7 @@ Future *future_new(Engine *engine, const CallView *view, bool is_detached)
 
 int future_add_extras(Future *future)
 {
+    future_show_to_collector(future);
     if (!future->extras && !(future->extras = PyMem_Calloc(1, sizeof(Extras)))) {
         PyErr_NoMemory();
         return -1;
@@ -139,11 +140,21 @@ void future_retire(Future *future)
     Py_DECREF(future);
 }
 
+void future_rest(Future *future)
+{
+    if (HAS_GIL && !future->extras && !(future->value && PyObject_IS_GC(future->value))) {
+        Py_CLEAR(future->engine); /* it leads to users' objects; the worker has it too */
+    } else {
+        future_show_to_collector(future);
+    }
+}
+
 int future_traverse(PyObject *op, visitproc visit, void *arg)
 {
     Future *self = (Future *)op;
     Py_VISIT(Py_TYPE(self));
     Py_VISIT(self->engine);
+    Py_VISIT(self->dict);
     Py_VISIT(self->value);
     Py_VISIT(self->waiter);
     for (int which = 0; self->extras && which < EXTRA_COUNT; which++) {
@@ -159,6 +170,7 @@ int future_clear(PyObject *op)
         call_clear(&self->call);
     }
     self->failed = false;
+    Py_CLEAR(self->dict);
     Py_CLEAR(self->value);
     Py_CLEAR(self->waiter);
     for (int which = 0; self->extras && which < EXTRA_COUNT; which++) {
@@ -174,6 +186,9 @@ void future_dealloc(PyObject *op)
     Future *self = (Future *)op;
     PyTypeObject *type = Py_TYPE(self);
     PyObject_GC_UnTrack(self);
+    if (!HAS_GIL || self->weak_references) {
+        PyObject_ClearWeakRefs(op);
+    }
     future_clear(op);
     if (self->extras) {
         PyMem_Free(self->extras);

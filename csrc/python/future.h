@@ -33,8 +33,11 @@ typedef struct {
 typedef struct {
     PyObject_HEAD
     tp_task task;
-    Engine *engine; /* constant; NULL in a future that the user made */
+    /* NULL in a future that the user made, and after future_rest. So take a reference before
+     * letting other threads run, unless you own the task. */
+    Engine *engine;
     Call call;
+    PyObject *dict, *weak_references; /* inherited ones would take more room and time */
 
     /* Its lock. `phase` can be read without. */
     PyObject *value; /* the result, or the exception if `failed` */
@@ -114,8 +117,10 @@ static inline Ending ending_of(PyObject *result)
 
 #define ENDING_CANCELLED ((Ending){.phase = CANCELLED_AND_NOTIFIED})
 
-/* A task that a pool owns cannot be garbage, so the collector is spared looking at it: a long queue
- * then costs no more per task than a short one. Only under the GIL may any thread change that. */
+/* The collector is spared a future that cannot be on a garbage cycle: while a pool owns its task,
+ * and afterwards while it holds only a result such as a number or a string. So a million futures
+ * cost no more each than a few. Whatever gives a future another reference has to show it. Only
+ * under the GIL may any thread do that. */
 static inline void future_hide_from_collector(Future *future)
 {
     if (HAS_GIL) {
@@ -148,6 +153,8 @@ PyObject *future_function(Future *future);
 void future_clear_call(Future *future);
 /* For the owner of a task that will not run: drops what the task held, and its own reference. */
 void future_retire(Future *future);
+/* For the worker that has published its result. Shows it, or frees it of its other references. */
+void future_rest(Future *future);
 int future_traverse(PyObject *op, visitproc visit, void *arg);
 int future_clear(PyObject *op);
 void future_dealloc(PyObject *op);
@@ -202,6 +209,7 @@ PyObject *future_result(Future *future, tp_time deadline);
 /* ---- future_private.c ---- */
 
 extern PyGetSetDef future_private_getset[];
+PyObject *future_set_attribute(PyObject *op, PyObject *args);
 PyObject *future_get_snapshot(PyObject *op, PyObject *ignored);
 PyObject *phase_name(ModuleState *state, Phase phase);
 

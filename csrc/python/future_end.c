@@ -259,7 +259,8 @@ bool future_preempt(Future *future, Ending ending)
         Py_XDECREF(ending.value);
         return false;
     }
-    tp_pool *pool = future->engine ? future->engine->pool : NULL;
+    Engine *engine = (Engine *)Py_XNewRef(future->engine);
+    tp_pool *pool = engine ? engine->pool : NULL;
     tp_followup followup = {0};
     Grip grip;
     future_grip(future, &grip);
@@ -280,6 +281,7 @@ bool future_preempt(Future *future, Ending ending)
     if (ended) {
         future_announce(future);
     }
+    Py_XDECREF(engine);
     return ended;
 }
 

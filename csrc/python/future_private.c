@@ -1,4 +1,5 @@
-/* The standard future's private names, which the standard wait(), asyncio and others rely on. */
+/* A future's attributes: those that users add, and the standard future's private ones, which the
+ * standard wait(), asyncio and others rely on. */
 #include "errors.h"
 #include "future.h"
 
@@ -27,6 +28,7 @@ static void overwrite_phase(Future *self, Phase phase)
 {
     tp_wakes wakes = {0};
     Grip grip = {.is_silent = true}; /* as in the standard future, that is up to the writer */
+    future_show_to_collector(self);
     lock_object(&grip.lock, self);
     future_set_phase(self, phase);
     if (phase > RUNNING) {
@@ -74,6 +76,7 @@ static int set_value(PyObject *op, PyObject *value, void *is_exception)
     }
     bool fails = is_exception && value != Py_None;
     PyObject *old = NULL;
+    future_show_to_collector(self);
     ObjectLock lock;
     lock_object(&lock, self);
     if (fails || self->failed == (is_exception != NULL)) {
@@ -123,11 +126,34 @@ PyObject *future_get_snapshot(PyObject *op, PyObject *Py_UNUSED(ignored))
     return snapshot;
 }
 
+static PyObject *get_dict(PyObject *op, void *closure)
+{
+    future_show_to_collector((Future *)op);
+    return PyObject_GenericGetDict(op, closure);
+}
+
+static int set_dict(PyObject *op, PyObject *value, void *closure)
+{
+    future_show_to_collector((Future *)op);
+    return PyObject_GenericSetDict(op, value, closure);
+}
+
+/* A method and no slot, which before 3.13 would bar subclasses from object.__setattr__. */
+PyObject *future_set_attribute(PyObject *op, PyObject *args)
+{
+    PyObject *name, *value;
+    future_show_to_collector((Future *)op);
+    bool is_set = PyArg_UnpackTuple(args, "__setattr__", 2, 2, &name, &value) &&
+                  PyObject_GenericSetAttr(op, name, value) == 0;
+    return is_set ? Py_NewRef(Py_None) : NULL;
+}
+
 /* Closures: only read. */
 static Extra condition = CONDITION, waiters = WAITERS, callbacks = CALLBACKS;
 static bool exception = true;
 
 PyGetSetDef future_private_getset[] = {
+    {"__dict__", get_dict, set_dict, NULL, NULL},
     {"_state", get_state, set_state, NULL, NULL},
     {"_result", get_value, set_value, NULL, NULL},
     {"_exception", get_value, set_value, NULL, &exception},

@@ -41,21 +41,32 @@ static PyObject *future_repr(PyObject *op)
     return repr;
 }
 
+/* For the methods that take one argument, by position or by name. Without a `fallback` it is
+ * required. */
+static PyObject *only_argument(const char *method, const char *name, PyObject *fallback,
+                               PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames)
+{
+    Py_ssize_t keywords = kwnames ? PyTuple_GET_SIZE(kwnames) : 0;
+    if (nargs + keywords == 0 && fallback) {
+        return fallback;
+    }
+    if (nargs + keywords != 1 ||
+        (keywords && PyUnicode_CompareWithASCIIString(PyTuple_GET_ITEM(kwnames, 0), name) != 0)) {
+        return PyErr_Format(PyExc_TypeError, "%s() takes one %sargument, %s", method,
+                            fallback ? "optional " : "", name);
+    }
+    return args[0];
+}
+
 static int parse_timeout(Future *self, const char *method, PyObject *const *args, Py_ssize_t nargs,
                          PyObject *kwnames, tp_time *deadline)
 {
-    *deadline = TP_FOREVER;
-    if (nargs == 0 && !kwnames) {
+    PyObject *timeout = only_argument(method, "timeout", Py_None, args, nargs, kwnames);
+    if (timeout == Py_None) {
+        *deadline = TP_FOREVER;
         return 0;
     }
-    ModuleState *state = future_state(self);
-    Py_ssize_t keywords = kwnames ? PyTuple_GET_SIZE(kwnames) : 0;
-    if (nargs + keywords > 1 ||
-        (keywords && PyUnicode_Compare(PyTuple_GET_ITEM(kwnames, 0), state->str.timeout) != 0)) {
-        PyErr_Format(PyExc_TypeError, "%s() takes one optional argument, timeout", method);
-        return -1;
-    }
-    return parse_deadline(state, nargs + keywords ? args[0] : NULL, deadline);
+    return timeout ? parse_deadline(future_state(self), timeout, deadline) : -1;
 }
 
 static PyObject *method_result(PyObject *op, PyObject *const *args, Py_ssize_t nargs,
@@ -123,22 +134,10 @@ static PyObject *method_delay(PyObject *op, PyObject *Py_UNUSED(ignored))
     return PyFloat_FromDouble(as_seconds(due == TP_FOREVER ? due : Py_MAX(due - tp_now(), 0)));
 }
 
-/* For the methods that take one required argument, by position or by name. */
-static PyObject *only_argument(const char *method, const char *name, PyObject *const *args,
-                               Py_ssize_t nargs, PyObject *kwnames)
-{
-    Py_ssize_t keywords = kwnames ? PyTuple_GET_SIZE(kwnames) : 0;
-    if (nargs + keywords != 1 ||
-        (keywords && PyUnicode_CompareWithASCIIString(PyTuple_GET_ITEM(kwnames, 0), name) != 0)) {
-        return PyErr_Format(PyExc_TypeError, "%s() takes one argument, %s", method, name);
-    }
-    return args[0];
-}
-
 static PyObject *method_add_done_callback(PyObject *op, PyObject *const *args, Py_ssize_t nargs,
                                           PyObject *kwnames)
 {
-    PyObject *callback = only_argument("add_done_callback", "fn", args, nargs, kwnames);
+    PyObject *callback = only_argument("add_done_callback", "fn", NULL, args, nargs, kwnames);
     if (callback && future_append((Future *)op, CALLBACKS, callback, RUNNING) == 0) {
         future_call_back((Future *)op, callback);
     }
@@ -159,13 +158,14 @@ static PyObject *settle(Future *self, PyObject *value, bool failed)
 static PyObject *method_set_result(PyObject *op, PyObject *const *args, Py_ssize_t nargs,
                                    PyObject *kwnames)
 {
-    return settle((Future *)op, only_argument("set_result", "result", args, nargs, kwnames), false);
+    PyObject *result = only_argument("set_result", "result", NULL, args, nargs, kwnames);
+    return settle((Future *)op, result, false);
 }
 
 static PyObject *method_set_exception(PyObject *op, PyObject *const *args, Py_ssize_t nargs,
                                       PyObject *kwnames)
 {
-    PyObject *error = only_argument("set_exception", "exception", args, nargs, kwnames);
+    PyObject *error = only_argument("set_exception", "exception", NULL, args, nargs, kwnames);
     return settle((Future *)op, error, error != Py_None);
 }
 
@@ -226,10 +226,18 @@ static PyMethodDef future_methods[] = {
      "set_running_or_notify_cancel($self, /)\n--\n\n"
      "For executors: mark the future as running, or return False if it was cancelled."},
     {"__class_getitem__", Py_GenericAlias, METH_O | METH_CLASS, NULL},
+    {"__setattr__", future_set_attribute, METH_VARARGS,
+     "__setattr__($self, name, value, /)\n--\n\n"},
     {"_get_snapshot", future_get_snapshot, METH_NOARGS, "_get_snapshot($self, /)\n--\n\n"},
     {"_delay", method_delay, METH_NOARGS, "_delay($self, /)\n--\n\n"},
     {"_join", method_join, METH_NOARGS,
      "_join($self, /)\n--\n\nWait as result() does, without reading the outcome."},
+    {0},
+};
+
+static PyMemberDef future_members[] = {
+    {"__dictoffset__", T_PYSSIZET, offsetof(Future, dict), READONLY, NULL},
+    {"__weaklistoffset__", T_PYSSIZET, offsetof(Future, weak_references), READONLY, NULL},
     {0},
 };
 
@@ -242,6 +250,7 @@ static PyType_Slot future_slots[] = {
     {Py_tp_clear, future_clear},
     {Py_tp_dealloc, future_dealloc},
     {Py_tp_methods, future_methods},
+    {Py_tp_members, future_members},
     {Py_tp_getset, future_private_getset},
     {0},
 };

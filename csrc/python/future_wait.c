@@ -39,9 +39,9 @@ void future_unwatch(Future *future, Waiter *waiter)
 
 static tp_status block_until_done(Future *future, Waiter *waiter, tp_time deadline)
 {
-    tp_pool *pool = future->engine ? future->engine->pool : NULL;
     tp_status status = TP_OK;
     while (status == TP_OK && future_phase(future) <= RUNNING) {
+        tp_pool *pool = future->engine ? future->engine->pool : NULL;
         status = tp_wait_for_job(&waiter->parker, deadline, pool, (tp_job){&future->task, 0});
     }
     return status;

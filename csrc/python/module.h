@@ -25,7 +25,7 @@
     X(acquire) X(add_cancelled) X(add_done_callback) X(add_exception) X(add_result) X(call_soon) \
     X(call_soon_threadsafe) X(cancel) X(create_future) X(delay) X(finalize) X(front) X(initialize) \
     X(notify_all) X(priority) X(release) X(remove_done_callback) X(result) X(set_result) X(start) \
-    X(submit) X(terminated) X(timeout) X(warn)
+    X(submit) X(terminated) X(warn)
 // clang-format on
 
 #define TYPE_FIELD(name) PyTypeObject *name##_type;

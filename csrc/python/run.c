@@ -102,7 +102,6 @@ static tp_outcome outcome_of(Ending ending)
 static void finish(Engine *engine, tp_worker *worker, Future *future, Ending ending)
 {
     tp_followup *followup = tp_worker_followup(worker);
-    future_show_to_collector(future);
     future_clear_call(future);
     watch_for_unread(future, ending);
     if (future->is_detached && !ending.failed) {
@@ -123,6 +122,11 @@ static void finish(Engine *engine, tp_worker *worker, Future *future, Ending end
             future_announce(future);
         }
         Py_XDECREF(future_take_extra(future, EXECUTOR));
+    }
+    if (ended) {
+        future_rest(future);
+    } else {
+        future_show_to_collector(future);
     }
     Py_DECREF(future);
 }

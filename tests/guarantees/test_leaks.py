@@ -260,9 +260,40 @@ def through_exception(pool, node):
     node.future = pool.submit(throw, ValueError(node))
 
 
+def finished(pool, node):
+    node.future = pool.submit(int)
+    pool.submit(int).result()  # the worker has now let go of the first
+    return node.future
+
+
 def through_attribute(pool, node):
     node.future = pool.submit(int)
     node.future.node = node
+
+
+def through_late_attribute(pool, node):
+    finished(pool, node).node = node
+
+
+def through_late_dictionary_entry(pool, node):
+    vars(finished(pool, node))["node"] = node
+
+
+def through_late_dictionary(pool, node):
+    finished(pool, node).__dict__ = {"node": node}
+
+
+def through_late_result(pool, node):
+    finished(pool, node)._result = node
+
+
+def through_late_waiter(pool, node):
+    finished(pool, node)._waiters.append(node)
+
+
+def through_handler_of_finished_future(pool, node):
+    with tpool.Executor(1, queue=1, on_reject=lambda *_: node) as own_pool:
+        node.future = own_pool.submit(int)
 
 
 def through_callback(pool, node):
