@@ -16,6 +16,14 @@ def _breathe() -> None:
     """Entering a Python function is what lets signal handlers and other threads run."""
 
 
+def _load_asyncio() -> tuple[object, type]:
+    from asyncio import get_running_loop
+
+    from ._asyncio import RunFuture
+
+    return get_running_loop, RunFuture
+
+
 _core.bind(
     SimpleNamespace(
         BrokenThreadPool=thread.BrokenThreadPool,
@@ -30,11 +38,11 @@ _core.bind(
         UnreadError=_report.UnreadError,
         View=_view.ExecutorView,
         breathe=_breathe,
-        copy_outcome=_future.copy_outcome,
         follow=_future.follow,
         foreign_standing=_future.foreign_standing,
         is_from_signal=_errors.is_from_signal,
         is_green=_green.is_green,
+        load_asyncio=_load_asyncio,
         log_callback_error=_report.log_callback_error,
         log_error=_report.log_error,
         patched_submit=_patched.patched_submit,

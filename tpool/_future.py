@@ -5,19 +5,16 @@ import concurrent.futures
 import threading
 from concurrent.futures._base import CANCELLED_AND_NOTIFIED, FINISHED
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from . import _core
-
-if TYPE_CHECKING:
-    import asyncio
 
 T = TypeVar("T")
 AnyFuture = concurrent.futures.Future[Any]
 
 
-# The two are joined here because before 3.13 a subclass written in C cannot clear the dictionary
-# that it inherits.
+# Joined here, because the C type lays out its own dictionary, and a Python class's deallocator
+# keeps a long chain of futures from overflowing the stack.
 class Future(_core.FutureBase[T], concurrent.futures.Future[T]):
     """The outcome of a call: the standard future, implemented in C, with interrupt() added."""
 
@@ -102,21 +99,3 @@ def follow(original: AnyFuture) -> AnyFuture:
     copy: AnyFuture = Future()
     original.add_done_callback(partial(mirror, copy))
     return copy
-
-
-def copy_outcome(future: AnyFuture, awaitable: "asyncio.Future[Any]") -> None:
-    """End an asyncio future as the pool's future has ended."""
-    import asyncio
-
-    if future.cancelled():
-        awaitable.cancel()
-    elif (error := future.exception()) is None:
-        awaitable.set_result(future.result())
-    elif type(error) is concurrent.futures.CancelledError:
-        awaitable.set_exception(asyncio.CancelledError(*error.args))
-    elif isinstance(error, StopIteration):  # it would end the awaiting coroutine
-        replacement = RuntimeError("the task raised StopIteration")
-        replacement.__cause__ = error
-        awaitable.set_exception(replacement)
-    else:
-        awaitable.set_exception(error)

@@ -18,42 +18,20 @@ static void call_method_with(PyObject *self, PyObject *name, PyMethodDef *functi
     }
 }
 
-/* ---- Cancellation ---- */
-
-static PyObject *abandon(PyObject *future, PyObject *Py_UNUSED(awaitable))
-{
-    const char *method = PyObject_HasAttrString(future, "interrupt") ? "interrupt" : "cancel";
-    return PyObject_CallMethod(future, method, NULL);
-}
-
-static PyMethodDef abandon_def = {"abandon", abandon, METH_O, NULL};
-
-/* Takes our callback off, so that the loop need not run it. Returns 0 if it is too late for that:
- * the asyncio future is done, so it has been cancelled. */
-static int is_still_awaited(ModuleState *state, PyObject *future, PyObject *awaitable)
-{
-    PyObject *callback = PyCFunction_New(&abandon_def, future); /* equal to the one added */
-    PyObject *removed =
-        callback ? PyObject_CallMethodOneArg(awaitable, state->str.remove_done_callback, callback)
-                 : NULL;
-    int result = removed ? PyObject_IsTrue(removed) : -1;
-    Py_XDECREF(callback);
-    Py_XDECREF(removed);
-    return result;
-}
-
 /* ---- Delivery, on the loop ---- */
 
 static void deliver_one(ModuleState *state, PyObject *future, PyObject *awaitable)
 {
-    if (is_still_awaited(state, future, awaitable) <= 0) {
-        return;
+    PyObject *is_done = PyObject_CallMethodNoArgs(awaitable, state->str.done);
+    Py_XDECREF(is_done);
+    if (is_done != Py_False) {
+        return; /* it has been cancelled */
     }
     Ending ending = future_is_plain(state, future) ? future_ending((Future *)future) : (Ending){0};
     if (ending.phase == FINISHED && !ending.failed) {
         tell_method(awaitable, state->str.set_result, ending.value);
     } else {
-        Py_XDECREF(PyObject_CallFunctionObjArgs(state->py.copy_outcome, future, awaitable, NULL));
+        tell_method(awaitable, state->str._copy_outcome, NULL);
     }
     Py_XDECREF(ending.value);
 }
@@ -124,19 +102,19 @@ static void ring(Waiter *bridge)
 
 /* ---- Finding the bridge ---- */
 
-static PyObject *running_loop(ModuleState *state)
+typedef enum { GET_RUNNING_LOOP, RUN_FUTURE } AsyncioPart;
+
+static PyObject *call_asyncio(ModuleState *state, AsyncioPart part)
 {
-    if (!state->get_running_loop) {
-        PyObject *asyncio = PyImport_ImportModule("asyncio");
-        PyObject *function = asyncio ? PyObject_GetAttrString(asyncio, "get_running_loop") : NULL;
-        Py_XDECREF(asyncio);
-        if (!function) {
+    if (!state->asyncio) {
+        PyObject *parts = PyObject_CallNoArgs(state->py.load_asyncio);
+        if (!parts) {
             return NULL;
         }
-        set_once(&state->get_running_loop, function);
-        Py_DECREF(function);
+        set_once(&state->asyncio, parts);
+        Py_DECREF(parts);
     }
-    return PyObject_CallNoArgs(state->get_running_loop);
+    return PyObject_CallNoArgs(PyTuple_GET_ITEM(atomic_load(&state->asyncio), part));
 }
 
 static Waiter *bridge_new(ModuleState *state, PyObject *loop, PyObject *thread_dict)
@@ -235,8 +213,7 @@ static void expect_soon(Waiter *bridge)
 static void link_up(Waiter *bridge, PyObject *future, PyObject *awaitable)
 {
     ModuleState *state = bridge->state;
-    call_method_with(awaitable, state->str.add_done_callback, &abandon_def, future);
-    if (!PyErr_Occurred()) {
+    if (PyObject_SetAttr(awaitable, state->str._source, future) == 0) {
         expect_soon(bridge);
     }
     if (!PyErr_Occurred() && waiter_collect(bridge, future, awaitable) == 0) {
@@ -251,7 +228,7 @@ static PyObject *run_on(PyObject *loop, const Route *route, const CallView *view
 {
     ModuleState *state = route->executor->engine->state;
     Waiter *bridge = bridge_to(state, loop);
-    PyObject *awaitable = bridge ? PyObject_CallMethodNoArgs(loop, state->str.create_future) : NULL;
+    PyObject *awaitable = bridge ? call_asyncio(state, RUN_FUTURE) : NULL;
     PyObject *future = awaitable ? route_submit(route, view) : NULL;
     if (future && (future = waiter_distinct(bridge, future))) {
         link_up(bridge, future, awaitable);
@@ -270,7 +247,7 @@ PyObject *submitter_run(PyObject *op, PyObject *const *args, Py_ssize_t nargs, P
         return NULL;
     }
     route.terms.defer = route.terms.with_context = true;
-    PyObject *loop = running_loop(route.executor->engine->state);
+    PyObject *loop = call_asyncio(route.executor->engine->state, GET_RUNNING_LOOP);
     PyObject *awaitable = loop ? run_on(loop, &route, &view) : NULL;
     Py_XDECREF(loop);
     Py_XDECREF(route.override);

@@ -130,7 +130,7 @@ static int module_traverse(PyObject *module, visitproc visit, void *arg)
     EACH_TYPE(VISIT_TYPE)
     EACH_BOUND(VISIT_BOUND)
     Py_VISIT(atomic_load(&state->standard_submit));
-    Py_VISIT(atomic_load(&state->get_running_loop));
+    Py_VISIT(atomic_load(&state->asyncio));
     return 0;
 }
 
@@ -147,7 +147,7 @@ static void module_free(void *module)
     EACH_NAME(FREE_NAME)
     Py_XDECREF(atomic_load(&state->standard_submit));
     Py_XDECREF(atomic_load(&state->standard_code));
-    Py_XDECREF(atomic_load(&state->get_running_loop));
+    Py_XDECREF(atomic_load(&state->asyncio));
 }
 
 static PyModuleDef_Slot module_slots[] = {{Py_mod_exec, module_exec}, CONCURRENCY_SLOTS{0}};

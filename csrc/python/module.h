@@ -15,7 +15,7 @@
 #define EACH_BOUND(X) \
     X(BrokenThreadPool) X(CancelledError) X(Condition) X(DoneAndNotDoneFutures) X(Future) \
     X(Interrupted) X(InvalidStateError) X(RejectedError) X(ScheduledFuture) X(UnreadError) X(View) \
-    X(breathe) X(copy_outcome) X(follow) X(foreign_standing) X(is_from_signal) X(is_green) \
+    X(breathe) X(load_asyncio) X(follow) X(foreign_standing) X(is_from_signal) X(is_green) \
     X(log_callback_error) X(log_error) X(patched_submit) X(raise_unexpected_state) \
     X(report_failure) X(report_uncaught) X(require_real_threads) X(standard_as_completed) \
     X(standard_executor) X(standard_wait) X(timedelta) X(unwatch_foreign) X(watch_foreign)
@@ -23,8 +23,8 @@
 #define EACH_NAME(X) \
     X(CANCELLED) X(CANCELLED_AND_NOTIFIED) X(FINISHED) X(PENDING) X(RUNNING) X(_tpool_reject) \
     X(acquire) X(add_cancelled) X(add_done_callback) X(add_exception) X(add_result) X(call_soon) \
-    X(call_soon_threadsafe) X(cancel) X(create_future) X(delay) X(finalize) X(front) X(initialize) \
-    X(notify_all) X(priority) X(release) X(remove_done_callback) X(result) X(set_result) X(start) \
+    X(call_soon_threadsafe) X(cancel) X(delay) X(done) X(finalize) X(front) X(initialize) \
+    X(notify_all) X(priority) X(release) X(_source) X(_copy_outcome) X(result) X(set_result) X(start) \
     X(submit) X(terminated) X(warn)
 // clang-format on
 
@@ -41,7 +41,8 @@ typedef struct {
     } str;
 
     /* Each is set at most once, with set_once. */
-    _Atomic(PyObject *) standard_submit, standard_code, get_running_loop;
+    _Atomic(PyObject *) standard_submit, standard_code;
+    _Atomic(PyObject *) asyncio; /* what load_asyncio has returned */
 
     atomic_uint standard_version; /* of the standard executor, when it last had `standard_submit` */
     atomic_ulong main_thread;     /* the one that handles signals */
