@@ -57,10 +57,16 @@ static void summon_timekeeper(tp_pool *pool, tp_followup *followup)
 }
 
 /* While a task waits and a worker is idle, one worker is on its way. One is enough, because that
- * one commits, and so wakes the next, before it runs a task. */
+ * one commits, and so wakes the next, before it runs a task. But under starvation each link of
+ * that chain would wait anew for the host's global lock, so then every task gets its own. */
 static void summon(tp_pool *pool, tp_followup *followup)
 {
     const struct tp_live *live = &pool->live;
+    if (live->starvation && !tp_is_delayed(pool)) {
+        tp_wake_idle(pool, tp_excess(live->waiting, live->in_state[TP_WOKEN] - live->helpers),
+                     followup);
+        return;
+    }
     /* A helper may be hanging back, which is no use while nobody runs anything. */
     if (live->in_state[TP_WOKEN] > (live->running ? 0 : live->helpers)) {
         return;

@@ -13,6 +13,7 @@
 /* A wait for the global lock this long, with jobs this rare, was for a thread outside the pool. */
 #define STARVED_AFTER (1 * TP_MILLISECOND)
 #define STARVED_JOB (100 * TP_MICROSECOND)
+enum { PROMPT_HANDOVERS_TO_FORGET = 16 };
 
 /* Java's take() against poll(keepAlive), decided anew each time. */
 static tp_time retirement_time(tp_worker *worker)
@@ -107,18 +108,29 @@ static void hang_back(tp_worker *worker)
     }
 }
 
-static void resume_from_sleep(tp_worker *worker, void *token)
+static tp_handover resume_from_sleep(tp_pool *pool, void *token)
 {
     tp_time asked = tp_now();
-    uint64_t done = tp_progress(worker->pool);
-    tp_resume(worker->pool->config.runtime, token);
+    uint64_t done = tp_progress(pool);
+    tp_resume(pool->config.runtime, token);
     tp_time waited = tp_now() - asked;
-    worker->was_starved = waited > STARVED_AFTER &&
-                          (tp_time)(tp_progress(worker->pool) - done) * STARVED_JOB < waited;
+    bool starved =
+        waited > STARVED_AFTER && (tp_time)(tp_progress(pool) - done) * STARVED_JOB < waited;
+    return starved ? TP_STARVED : TP_PROMPTLY;
+}
+
+/* Beside a thread that hogs the global lock, some workers are lucky all the same. */
+void tp_note_handover(tp_pool *pool, tp_handover handover)
+{
+    if (handover == TP_STARVED) {
+        pool->live.starvation = PROMPT_HANDOVERS_TO_FORGET;
+    } else if (handover == TP_PROMPTLY && pool->live.starvation) {
+        pool->live.starvation--;
+    }
 }
 
 /* Without the lock. Returns when it is worth looking again. */
-void tp_idle(tp_worker *worker)
+tp_handover tp_idle(tp_worker *worker)
 {
     tp_runtime *runtime = worker->pool->config.runtime;
     void *token = tp_suspend(runtime);
@@ -127,9 +139,9 @@ void tp_idle(tp_worker *worker)
         tp_spin(&worker->parker, &worker->spinner, SPIN_BUDGET)) {
         tp_let_work_gather(runtime, GATHER_BUDGET);
         tp_resume(runtime, token);
-        return;
+        return TP_NOT_TIMED;
     }
     tp_sleep(&worker->parker, worker->idle_deadline);
     hang_back(worker);
-    resume_from_sleep(worker, token);
+    return resume_from_sleep(worker->pool, token);
 }

@@ -73,7 +73,7 @@ struct tp_worker {
 
     /* Its own thread's. */
     bool job_is_next; /* taken, but the thread has not got round to running it */
-    bool parks, spins, has_left, was_starved;
+    bool parks, spins, has_left;
     unsigned depth; /* of nested jobs */
     tp_time idle_since;
     tp_time idle_deadline; /* written under the lock; others read it while it keeps the time */
@@ -134,6 +134,7 @@ struct tp_pool {
         size_t errands; /* threads that have something to do before the pool may terminate */
         size_t growers; /* submitters of batches, who will start every worker that is needed */
         bool cannot_start;
+        unsigned starvation; /* not 0 while the global lock has lately been slow to come by */
 
         tp_list blocked, takers;
         size_t blocked_count;
@@ -277,7 +278,10 @@ bool tp_start_job(tp_pool *pool, tp_task *task, tp_time now, tp_job *job);
 
 /* idle.c */
 bool tp_go_idle(tp_worker *worker);
-void tp_idle(tp_worker *worker); /* without the lock */
+/* How a worker that had slept came by the global lock. */
+typedef enum { TP_NOT_TIMED, TP_PROMPTLY, TP_STARVED } tp_handover;
+tp_handover tp_idle(tp_worker *worker); /* without the lock */
+void tp_note_handover(tp_pool *pool, tp_handover handover);
 
 /* wait.c */
 void tp_rouse_waiting(tp_pool *pool, const tp_task *task, tp_wakes *wakes);

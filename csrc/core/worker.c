@@ -94,15 +94,11 @@ static void seek(tp_worker *worker, tp_time now)
 static void look_for_job(tp_worker *worker)
 {
     tp_pool *pool = worker->pool;
+    tp_handover handover = worker->parks ? tp_idle(worker) : TP_NOT_TIMED;
     tp_time now = tp_pool_now(pool);
     tp_lock(pool);
+    tp_note_handover(pool, handover);
     seek(worker, now);
-    if (worker->was_starved && worker->job.task && !tp_is_delayed(pool)) {
-        /* Woken one by one, each would wait as long again for the host's global lock. */
-        size_t unserved = tp_excess(pool->live.waiting, pool->live.in_state[TP_WOKEN]);
-        tp_wake_idle(pool, unserved, &worker->followup);
-    }
-    worker->was_starved = false;
     tp_commit(pool, &worker->followup);
 }
 
@@ -222,9 +218,6 @@ static void work(tp_worker *worker)
         } else if (worker->has_left) {
             return;
         } else {
-            if (worker->parks) {
-                tp_idle(worker);
-            }
             look_for_job(worker);
         }
     }
