@@ -82,11 +82,22 @@ void tp_note_rejection(tp_pool *pool, tp_receipt *receipt)
     receipt->capacity = pool->limits.capacity;
 }
 
+/* A task that has been handed to a worker is spared, but of a batch only the first item has one. */
+static tp_task *oldest_queued(const tp_pool *pool)
+{
+    TP_EACH (link, &pool->live.handed) {
+        if (tp_task_of(link)->kind == TP_BATCH) {
+            return tp_task_of(link);
+        }
+    }
+    return pool->live.store.count ? tp_store_head(&pool->live.store) : tp_queue_head(pool);
+}
+
 static void discard_oldest(tp_pool *pool, tp_followup *followup)
 {
     tp_task *oldest;
     do {
-        oldest = pool->live.store.count ? tp_store_head(&pool->live.store) : tp_queue_head(pool);
+        oldest = oldest_queued(pool);
     } while (oldest && !tp_queue_drop_one(pool, oldest, TP_CANCELLED, followup));
 }
 
@@ -110,14 +121,30 @@ static tp_status admit(tp_pool *pool, const tp_request *request, tp_ticket *tick
     return policy == TP_DISCARD_OLDEST ? TP_NO_MEMORY : TP_FULL;
 }
 
+static bool takes_batches(const tp_pool *pool)
+{
+    return pool->config.queue == TP_LINKED && !pool->config.timings &&
+           pool->limits.capacity == TP_UNBOUNDED &&
+           (!pool->config.queue_first || tp_worker_count(pool) >= pool->limits.core_workers);
+}
+
 bool tp_pool_takes_batches(tp_pool *pool)
 {
     tp_lock(pool);
-    bool takes = pool->config.queue == TP_LINKED && !pool->config.timings &&
-                 pool->limits.capacity == TP_UNBOUNDED &&
-                 (!pool->config.queue_first || tp_worker_count(pool) >= pool->limits.core_workers);
+    bool takes = takes_batches(pool);
     tp_unlock(pool);
     return takes;
+}
+
+bool tp_pool_extend(tp_pool *pool, tp_batch *batch)
+{
+    tp_followup followup = {0};
+    tp_lock(pool);
+    bool extends = tp_run_state(pool) == TP_RUNNING && !tp_task_is_inherited(&batch->task) &&
+                   takes_batches(pool) && !lacks_worker(pool) && tp_queue_extend(pool, batch);
+    pool->live.submitted += extends;
+    tp_commit_now(pool, &followup);
+    return extends;
 }
 
 static void stamp(const tp_pool *pool, const tp_request *request)

@@ -227,6 +227,7 @@ bool tp_queue_reserve(tp_pool *pool);
 size_t tp_queue_length(const tp_pool *pool);
 tp_task *tp_queue_head(const tp_pool *pool);
 void tp_queue_add(tp_pool *pool, tp_task *task, const tp_order *order);
+bool tp_queue_extend(tp_pool *pool, tp_batch *batch);
 void tp_queue_hand_over(tp_pool *pool, tp_task *task);
 void tp_queue_bind(tp_pool *pool, tp_task *task, tp_worker *worker);
 bool tp_task_is_waiting(const tp_task *task);

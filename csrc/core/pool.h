@@ -130,6 +130,9 @@ tp_status tp_pool_submit(tp_pool *pool, const tp_request *request, tp_receipt *r
 /* Can items go in as a batch and still be treated as they would be one by one? Ask first: a batch
  * is never rejected as full, but counts as having come before any resize since. */
 bool tp_pool_takes_batches(tp_pool *pool);
+/* Submits the item that follows a batch's last. It declines whenever there is more to that than
+ * adding to the end of the queue: submit the item in another way then. */
+bool tp_pool_extend(tp_pool *pool, tp_batch *batch);
 
 /* Returns where the task was. If it was waiting anywhere, it is now the caller's. Of a batch, the
  * caller gets tp_batch_rest. */

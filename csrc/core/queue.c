@@ -104,6 +104,26 @@ void tp_queue_add(tp_pool *pool, tp_task *task, const tp_order *order)
     count_in(pool, task, TP_STORED);
 }
 
+/* Adds an item to a batch, unless that would put it ahead of a waiting task. A batch that has run
+ * out comes back only to an empty queue, since workers that are still on it claim out of turn. */
+bool tp_queue_extend(tp_pool *pool, tp_batch *batch)
+{
+    struct tp_live *live = &pool->live;
+    tp_task *task = &batch->task;
+    bool is_last = !task->link.next && (task->place == TP_STORED || live->store.count == 0);
+    if (tp_task_is_waiting(task) && is_last) {
+        batch->counted++;
+        live->waiting++;
+    } else if (task->place == TP_STARTED && live->waiting == 0) {
+        batch->counted = 1;
+        tp_queue_add(pool, task, &(tp_order){0});
+    } else {
+        return false;
+    }
+    atomic_store_explicit(&batch->size, batch->size + 1, memory_order_release);
+    return true;
+}
+
 void tp_queue_remove(tp_pool *pool, tp_task *task)
 {
     struct tp_live *live = &pool->live;
@@ -128,7 +148,7 @@ void tp_queue_remove(tp_pool *pool, tp_task *task)
 
 static void recount_from(tp_pool *pool, tp_batch *batch, size_t next)
 {
-    size_t left = tp_excess(batch->size, next);
+    size_t left = batch->size - next;
     pool->live.waiting -= batch->counted - left;
     batch->counted = left;
 }
@@ -152,9 +172,9 @@ bool tp_queue_claim(tp_pool *pool, tp_task *task, tp_job *job)
 {
     size_t item = 0;
     if (task->kind == TP_BATCH) {
-        item = atomic_fetch_add_explicit(&tp_batch_of(task)->next, 1, memory_order_relaxed);
+        bool claimed = tp_batch_claim(tp_batch_of(task), &item);
         tp_queue_recount(pool, task);
-        if (item >= tp_batch_of(task)->size) {
+        if (!claimed) {
             return false;
         }
     } else {

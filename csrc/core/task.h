@@ -58,10 +58,10 @@ typedef struct tp_task {
  * a time, without the lock. The host keeps it alive until each item has been finished or split. */
 typedef struct {
     tp_task task;
-    size_t size;
+    atomic_size_t size; /* may grow, under the lock */
     size_t counted; /* lock: how many of its items the pool takes to be waiting */
     char before[TP_CACHE_LINE];
-    atomic_size_t next; /* the first unclaimed item; may overshoot `size` */
+    atomic_size_t next; /* the first unclaimed item */
     char after[TP_CACHE_LINE];
 } tp_batch;
 
@@ -93,6 +93,18 @@ static inline tp_task *tp_task_of(tp_link *link)
 static inline tp_batch *tp_batch_of(tp_task *task)
 {
     return TP_CONTAINER(task, tp_batch, task);
+}
+
+/* Needs no lock. Fails if every item has been claimed. */
+static inline bool tp_batch_claim(tp_batch *batch, size_t *item)
+{
+    *item = atomic_load_explicit(&batch->next, memory_order_relaxed);
+    while (*item < batch->size) {
+        if (atomic_compare_exchange_weak(&batch->next, item, *item + 1)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 /* Of a batch that has been taken out of its queue: the items that no worker had claimed. */

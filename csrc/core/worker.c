@@ -188,18 +188,15 @@ bool tp_worker_next_item(tp_worker *worker, tp_outcome outcome, size_t *item)
         atomic_load_explicit(&pool->items_need_lock, memory_order_relaxed)) {
         return false;
     }
-    tp_batch *batch = tp_batch_of(worker->job.task);
-    size_t claimed = atomic_fetch_add_explicit(&batch->next, 1, memory_order_relaxed);
-    if (claimed >= batch->size) {
+    if (!tp_batch_claim(tp_batch_of(worker->job.task), item)) {
         return false;
     }
     _Atomic uint64_t *tally = &worker->tally[outcome];
     atomic_store_explicit(tally, atomic_load_explicit(tally, memory_order_relaxed) + 1,
                           memory_order_relaxed);
-    if (claimed % ITEMS_PER_PROGRESS_REPORT == 0) {
+    if (*item % ITEMS_PER_PROGRESS_REPORT == 0) {
         report_progress(pool, ITEMS_PER_PROGRESS_REPORT);
     }
-    *item = claimed;
     return true;
 }
 

@@ -1,9 +1,12 @@
-/* A stretch of a map over lists, tuples and ranges, without a future for each item. */
+/* A stretch of a map, without a future for each item. */
 #ifndef TPOOL_BATCH_H
 #define TPOOL_BATCH_H
 
 #include "waiter.h"
 #include "worker.h"
+
+/* What is in an item's first slot. The reader turns UNFINISHED into AWAITED before it sleeps. */
+enum { UNFINISHED, AWAITED, HAS_RESULT, HAS_ERROR, HAS_FUTURE, WAS_CANCELLED };
 
 typedef struct {
     PyObject_HEAD
@@ -12,7 +15,7 @@ typedef struct {
     PyObject *fn;
     PyObject *context; /* each item runs in a copy of it; or NULL */
     Waiter *collector; /* told of each item, if they are read in order of completion */
-    size_t arity;
+    size_t arity, room;
     /* `arity` slots for each item: its arguments, and later its outcome in the first. They belong
      * to whoever claims the item, and to the reader once the item's mark says so. */
     PyObject **slots;
@@ -33,12 +36,36 @@ static inline Batch *batch_of(tp_task *task)
     return TP_CONTAINER(tp_batch_of(task), Batch, core);
 }
 
+static inline PyObject **batch_slots(const Batch *batch, size_t item)
+{
+    return &batch->slots[item * batch->arity];
+}
+
+static inline Py_ALWAYS_INLINE void batch_clear_arguments(Batch *batch, size_t item)
+{
+    PyObject **slots = batch_slots(batch, item);
+    for (size_t i = 0; i < batch->arity; i++) {
+        Py_CLEAR(slots[i]);
+    }
+}
+
+/* ---- batch.c: the way in ---- */
+
 /* Can the pool do without a future for each item? */
 bool engine_takes_batches(Engine *engine);
-/* Submits fn over at most `size` rows of the iterators, which run no Python code. Returns NULL
- * without an exception if they have no more. */
-Batch *batch_submit(Engine *engine, PyObject *fn, PyObject *iterators, size_t size,
-                    Waiter *collector);
+/* An empty one, with room for `room` items. It is filled once, submitted, and then appended to. */
+Batch *batch_new(Engine *engine, PyObject *fn, size_t arity, size_t room, Waiter *collector);
+/* From iterators that run no Python code. If they run dry it may stay empty. */
+void batch_fill(Batch *batch, PyObject *iterators);
+void batch_fill_one(Batch *batch, PyObject *const *row);
+int batch_submit(Batch *batch);
+/* For its reader. Returns 1 if the row has been submitted as its next item, 0 if not, or -1. */
+int batch_append(Batch *batch, PyObject *const *row);
+/* The core must have been told of these items first, since the batch may go. */
+void batch_count_off(Batch *batch, size_t items);
+
+/* ---- batch_read.c ---- */
+
 /* For its one reader. Waits for the next result; with a collector, call it once for each pop. */
 PyObject *batch_read(Batch *batch, tp_time deadline);
 /* In the order of the input: the next result, if it is there and is not the last. Otherwise NULL.
@@ -56,6 +83,8 @@ static inline bool batch_is_read(const Batch *batch)
 
 /* Would batch_read, in the order of the input, return at once? */
 bool batch_is_ready(const Batch *batch);
+
+/* ---- batch_run.c ---- */
 
 void batch_run(Batch *batch, size_t item, Ticket *ticket, tp_worker *worker);
 void host_split(void *context, tp_items items, void *detail, tp_list *tasks);

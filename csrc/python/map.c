@@ -59,7 +59,6 @@ static PyObject *result_of_any(ModuleState *state, PyObject *future, tp_time dea
 static int keep(Map *self, PyObject *source)
 {
     bool is_many = is_batch(self->state, source);
-    self->under_way += is_many ? ((Batch *)source)->core.size : 1;
     if (!self->unordered) {
         fifo_push(&self->in_order, source);
         return 0;
@@ -81,8 +80,9 @@ int map_top_up(Map *self, size_t window)
         if (!self->unordered && fifo_reserve(&self->in_order, self->in_order.count + 1) < 0) {
             return -1;
         }
-        PyObject *source = feed_submit(&self->feed, window - self->under_way, self->unordered);
-        if (source ? keep(self, source) < 0 : PyErr_Occurred() != NULL) {
+        Fed fed = feed_submit(&self->feed, window - self->under_way, self->unordered);
+        self->under_way += fed.rows;
+        if (fed.source ? keep(self, fed.source) < 0 : !fed.rows && PyErr_Occurred()) {
             return -1;
         }
     }
@@ -93,7 +93,14 @@ int map_top_up(Map *self, size_t window)
  * cost more than a future. */
 static bool may_put_off_top_up(const Map *self)
 {
-    return self->feed.makes_batches && self->under_way > self->window / 2;
+    return self->feed.mode == IN_BULK && self->under_way > self->window / 2;
+}
+
+static PyObject *read_one(Map *self, PyObject *source)
+{
+    self->under_way--;
+    return is_batch(self->state, source) ? batch_read((Batch *)source, self->deadline)
+                                         : result_of_any(self->state, source, self->deadline);
 }
 
 /* As in the standard library, the next call is submitted before the wait for this one. */
@@ -105,11 +112,8 @@ static PyObject *next_in_order(Map *self)
         return NULL;
     }
     PyObject *source = *fifo_at(&self->in_order, 0);
-    bool is_many = is_batch(self->state, source);
-    PyObject *result = is_many ? batch_read((Batch *)source, self->deadline)
-                               : result_of_any(self->state, source, self->deadline);
-    self->under_way--;
-    if (result && (!is_many || batch_is_read((Batch *)source))) {
+    PyObject *result = read_one(self, source);
+    if (result && (!is_batch(self->state, source) || batch_is_read((Batch *)source))) {
         Py_DECREF(fifo_pop(&self->in_order));
     }
     return result;
@@ -128,39 +132,39 @@ static PyObject *next_finished(Map *self)
     return source ? source : raise_status(self->state, status);
 }
 
-/* Takes over `source`. Returns NULL without an exception if the outcome is still to come: the item
- * was taken out of the queue, and has a future now. */
-static PyObject *read_finished(Map *self, PyObject *source)
+/* Takes over a source that has been heard from, and returns what holds the outcome. An item that was
+ * taken out of the queue has a future now: if that has yet to end, it is kept and NULL returned. */
+static PyObject *resolve(Map *self, PyObject *source)
 {
     Batch *batch = is_batch(self->state, source) ? (Batch *)source : NULL;
     if (!batch || batch->read + 1 == batch->core.size) {
         Py_XDECREF(waiter_forget(self->unordered, source));
     }
-    self->under_way--;
-    PyObject *result = NULL;
     PyObject *future = batch ? batch_read_future(batch) : NULL;
-    if (future && future_phase((Future *)future) <= RUNNING) {
-        keep(self, Py_NewRef(future));
-    } else if (!PyErr_Occurred()) {
-        result = batch && !future
-                     ? batch_read(batch, self->deadline)
-                     : result_of_any(self->state, future ? future : source, TP_FOREVER);
-        result = !result && self->return_exceptions ? PyErr_GetRaisedException() : result;
+    if (future) {
+        Py_SETREF(source, future);
     }
-    Py_XDECREF(future);
-    Py_DECREF(source);
-    return result;
+    if (future && future_phase((Future *)future) <= RUNNING) {
+        keep(self, future);
+        return NULL;
+    }
+    return unless_error(source);
 }
 
 static PyObject *next_unordered(Map *self)
 {
-    PyObject *result = NULL;
-    for (PyObject *source; !result && (source = next_finished(self));) {
-        if (!(result = read_finished(self, source)) && PyErr_Occurred()) {
+    PyObject *source = NULL;
+    for (PyObject *heard; !source && (heard = next_finished(self));) {
+        if (!(source = resolve(self, heard)) && PyErr_Occurred()) {
             break;
         }
     }
-    return result;
+    if (!source) {
+        return NULL;
+    }
+    PyObject *result = read_one(self, source);
+    Py_DECREF(source);
+    return !result && self->return_exceptions ? PyErr_GetRaisedException() : result;
 }
 
 static int map_clear(PyObject *op)

@@ -57,8 +57,9 @@ static int start(Map *self, Submitter *submitter, const Arguments *given, PyObje
     if (feed_open(&self->feed, &route, given->fn, iterables) < 0) {
         return -1;
     }
-    /* Half of a smaller window might not keep the workers busy. */
-    self->feed.makes_batches &= self->window >= default_window(route.executor->engine);
+    if (self->window < default_window(route.executor->engine)) {
+        self->feed.mode = ROW_BY_ROW; /* half of this window might not keep the workers busy */
+    }
     return map_top_up(self, self->window);
 }
 

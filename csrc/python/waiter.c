@@ -99,14 +99,23 @@ tp_status waiter_block(Waiter *waiter, tp_time deadline)
 
 /* ---- Collectors ---- */
 
-int waiter_expect(Waiter *waiter, PyObject *source, PyObject *note, size_t count)
+int waiter_make_room(Waiter *waiter, size_t count)
 {
+    size_t total = waiter->outstanding + count;
+    if (total <= waiter->taken.slots) {
+        return 0;
+    }
     ObjectLock lock;
     lock_object(&lock, waiter);
-    int reserved = fifo_reserve(&waiter->finished, waiter->outstanding + count);
+    int reserved = fifo_reserve(&waiter->finished, total);
     unlock_object(&lock);
+    return reserved < 0 ? -1 : fifo_reserve(&waiter->taken, total);
+}
+
+int waiter_expect(Waiter *waiter, PyObject *source, PyObject *note, size_t count)
+{
     Py_ssize_t known = PyDict_GET_SIZE(waiter->watched);
-    if (reserved < 0 || PyDict_SetItem(waiter->watched, source, note) < 0) {
+    if (waiter_make_room(waiter, count) < 0 || PyDict_SetItem(waiter->watched, source, note) < 0) {
         return -1;
     }
     waiter->outstanding += PyDict_GET_SIZE(waiter->watched) > known ? count : 0;
@@ -142,13 +151,25 @@ PyObject *waiter_distinct(Waiter *waiter, PyObject *future)
     return future;
 }
 
-PyObject *waiter_pop(Waiter *waiter)
+static void take_finished(Waiter *waiter)
 {
     ObjectLock lock;
     lock_object(&lock, waiter);
-    PyObject *source = fifo_pop(&waiter->finished);
-    waiter->armed = !source && waiter->bell;
+    Fifo finished = waiter->finished;
+    if (finished.count) {
+        waiter->finished = waiter->taken;
+        waiter->taken = finished;
+    }
+    waiter->armed = !finished.count && waiter->bell;
     unlock_object(&lock);
+}
+
+PyObject *waiter_pop(Waiter *waiter)
+{
+    if (waiter->taken.count == 0) {
+        take_finished(waiter);
+    }
+    PyObject *source = fifo_pop(&waiter->taken);
     waiter->outstanding -= source && waiter->outstanding;
     return source;
 }
@@ -185,6 +206,7 @@ void waiter_close(Waiter *waiter, void (*leave)(Waiter *, PyObject *))
     waiter->finished = (Fifo){0}; /* with no room, a late notification is ignored */
     unlock_object(&lock);
     fifo_clear(&unread);
+    fifo_clear(&waiter->taken);
     PyDict_Clear(waiter->watched);
 }
 
@@ -214,12 +236,14 @@ static int waiter_traverse(PyObject *op, visitproc visit, void *arg)
     Py_VISIT(Py_TYPE(self));
     Py_VISIT(self->watched);
     Py_VISIT(self->loop);
-    return fifo_traverse(&self->finished, visit, arg);
+    int result = fifo_traverse(&self->taken, visit, arg);
+    return result ? result : fifo_traverse(&self->finished, visit, arg);
 }
 
 /* `watched` and `loop` stay, so that they are never NULL: they break their own cycles. */
 static int waiter_clear(PyObject *op)
 {
+    fifo_clear(&((Waiter *)op)->taken);
     fifo_clear(&((Waiter *)op)->finished);
     return 0;
 }

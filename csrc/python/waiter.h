@@ -16,6 +16,7 @@ typedef struct Waiter {
     uint32_t generation;
     PyObject *watched; /* a list of futures; in a collector, a dict from each to the owner's note */
     size_t outstanding; /* notifications expected and not yet popped */
+    Fifo taken;         /* from `finished`, all at once, so that the two sides seldom meet */
     bool stops_on_failure;
     PyObject *loop;
     tp_time last_visit;            /* when the loop was last asked to look */
@@ -24,7 +25,7 @@ typedef struct Waiter {
     /* Its lock. */
     Py_ssize_t remaining; /* the parker is notified once this is not positive */
     bool saw_failure, armed;
-    Fifo finished; /* has room for all that are outstanding */
+    Fifo finished; /* this and `taken` each have room for all that are outstanding */
 } Waiter;
 
 Waiter *waiter_new(ModuleState *state);
@@ -41,6 +42,8 @@ tp_status waiter_block(Waiter *waiter, tp_time deadline);
 
 /* The rest is for collectors. */
 
+/* For `count` notifications beyond those that are outstanding. */
+int waiter_make_room(Waiter *waiter, size_t count);
 /* Makes room for `count` more notifications from `source`, which is kept until it is forgotten. */
 int waiter_expect(Waiter *waiter, PyObject *source, PyObject *note, size_t count);
 /* Watches and expects a future. One that is given twice counts once. */
