@@ -135,7 +135,7 @@ tp_handover tp_idle(tp_worker *worker)
     tp_runtime *runtime = worker->pool->config.runtime;
     void *token = tp_suspend(runtime);
     tp_wakes_flush(&worker->followup.wakes);
-    if (worker->spins && tp_spin_is_earned(&worker->spinner) &&
+    if (worker->spins && tp_is_earned(&worker->spinner) &&
         tp_spin(&worker->parker, &worker->spinner, SPIN_BUDGET)) {
         tp_let_work_gather(runtime, GATHER_BUDGET);
         tp_resume(runtime, token);

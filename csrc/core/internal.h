@@ -77,7 +77,7 @@ struct tp_worker {
     unsigned depth; /* of nested jobs */
     tp_time idle_since;
     tp_time idle_deadline; /* written under the lock; others read it while it keeps the time */
-    tp_spinner spinner;
+    tp_credit spinner;
     tp_followup followup;
     tp_parker pause_parker;
     _Atomic uint64_t tally[TP_OUTCOMES]; /* batch items not yet in the pool's counts */

@@ -4,8 +4,6 @@
 
 enum { AWAKE, ASLEEP, NOTIFIED };
 
-/* So that a spin which never pays costs under a microsecond per wait. */
-enum { MAX_PENALTY = 64 };
 /* How much longer a spinner that has been notified waits for the global lock. */
 #define BATON_BUDGET (30 * TP_MICROSECOND)
 enum { POLLS_PER_CLOCK_READ = 16 };
@@ -97,15 +95,6 @@ void tp_let_work_gather(tp_runtime *runtime, tp_time budget)
     }
 }
 
-bool tp_spin_is_earned(tp_spinner *spinner)
-{
-    if (spinner->skips_left == 0) {
-        return true;
-    }
-    spinner->skips_left--;
-    return false;
-}
-
 /* Never yields: on a busy machine that gives away a whole time slice. */
 static bool poll_for(tp_parker *parker, tp_time budget)
 {
@@ -129,18 +118,11 @@ static bool shares_cpu_with_notifier(const tp_parker *parker)
     return cpu >= 0 && cpu == tp_current_cpu();
 }
 
-bool tp_spin(tp_parker *parker, tp_spinner *spinner, tp_time budget)
+bool tp_spin(tp_parker *parker, tp_credit *spinner, tp_time budget)
 {
     bool hit = poll_for(parker, budget) ||
                (tp_parker_is_notified(parker) && poll_for(parker, BATON_BUDGET));
-    if (hit && !shares_cpu_with_notifier(parker)) {
-        spinner->penalty /= 2;
-    } else {
-        spinner->skips_left = spinner->penalty;
-        if (spinner->penalty < MAX_PENALTY) {
-            spinner->penalty = spinner->penalty ? 2 * spinner->penalty : 1;
-        }
-    }
+    tp_settle(spinner, hit && !shares_cpu_with_notifier(parker));
     return hit;
 }
 

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 #include "clock.h"
+#include "credit.h"
 
 enum { TP_CACHE_LINE = 64 };
 
@@ -42,11 +43,6 @@ typedef struct {
     const void *words[3];
 } tp_wakes;
 
-/* One thread's record of whether spinning pays. After each miss it is skipped twice as often. */
-typedef struct {
-    unsigned skips_left, penalty;
-} tp_spinner;
-
 void tp_parker_init(tp_parker *parker, tp_runtime *runtime);
 void tp_parker_reset(tp_parker *parker);
 bool tp_parker_is_notified(const tp_parker *parker);
@@ -66,10 +62,8 @@ void tp_resume(tp_runtime *runtime, void *token);
 void tp_demand(tp_runtime *runtime);
 void tp_let_work_gather(tp_runtime *runtime, tp_time budget);
 
-/* Says whether this wait may spin, and counts it as skipped if not. */
-bool tp_spin_is_earned(tp_spinner *spinner);
 /* Polls for `budget`, until notified and the global lock looks free. */
-bool tp_spin(tp_parker *parker, tp_spinner *spinner, tp_time budget);
+bool tp_spin(tp_parker *parker, tp_credit *spinner, tp_time budget);
 /* Returns when notified, at the deadline, on a signal or for no reason. */
 void tp_sleep(tp_parker *parker, tp_time deadline);
 void tp_nap(tp_time span);

@@ -7,7 +7,7 @@
 /* Long enough for a sleeping worker to wake and run a short task. */
 #define SPIN_BUDGET (50 * TP_MICROSECOND)
 
-static _Thread_local tp_spinner spinner;
+static _Thread_local tp_credit spinner;
 
 static bool is_flagged(const tp_worker *worker)
 {
@@ -191,7 +191,7 @@ static void block(const tp_waiting *waiting)
         return;
     }
     void *token = tp_suspend(parker->runtime);
-    if (waiting->spins && tp_spin_is_earned(&spinner)) {
+    if (waiting->spins && tp_is_earned(&spinner)) {
         tp_spin(parker, &spinner, SPIN_BUDGET);
     }
     tp_sleep(parker, waiting->deadline);
@@ -237,7 +237,7 @@ tp_status tp_wait_for_job(tp_parker *parker, tp_time deadline, tp_pool *pool, tp
 
 void tp_wait_briefly(tp_parker *parker)
 {
-    if (tp_spin_is_earned(&spinner)) {
+    if (tp_is_earned(&spinner)) {
         void *token = tp_suspend(parker->runtime);
         tp_spin(parker, &spinner, SPIN_BUDGET);
         tp_resume(parker->runtime, token);

@@ -3,36 +3,39 @@
 #include "errors.h"
 #include "future.h"
 
-/* Without the GIL, a reader at the workers' heels takes each cache line while they still write it.
- */
-static void fall_behind(const Batch *batch, size_t item)
+/* Says whether the item is unfinished. If so, it wakes the reader only if its mark is AWAITED. */
+static bool remark(Batch *batch, size_t item, uint8_t from, uint8_t to)
 {
-    enum { ITEMS_AHEAD = 256, PAUSES = 200 };
-    for (int i = 0; !HAS_GIL && batch->core.size - item > ITEMS_AHEAD && i < PAUSES; i++) {
-        tp_cpu_relax();
+    return atomic_compare_exchange_strong(&batch->marks[item], &from, to) || from <= AWAITED;
+}
+
+tp_status batch_gather(Batch *batch, tp_credit *credit, size_t spare, tp_time deadline)
+{
+    size_t left = batch->core.size - batch->read;
+    tp_gathering plan = left > 1 ? tp_gather(credit, spare, deadline) : (tp_gathering){0};
+    if (!plan.count) {
+        return TP_OK;
     }
+    size_t last = batch->read + Py_MIN(plan.count, left) - 1;
+    tp_status status = TP_OK;
+    while (status == TP_OK && remark(batch, last, UNFINISHED, AWAITED)) {
+        status = tp_wait(&batch->parker, plan.deadline);
+    }
+    remark(batch, last, AWAITED, UNFINISHED);
+    tp_settle(credit, batch->marks[batch->read + 1] > AWAITED);
+    return status == TP_TIMEOUT ? TP_OK : status;
 }
 
 static tp_status await_item(Batch *batch, size_t item, tp_time deadline)
 {
     tp_job job = {&batch->core.task, item};
-    if (batch->marks[item] == UNFINISHED) {
-        fall_behind(batch, item);
+    tp_status status = TP_OK;
+    while (status == TP_OK && remark(batch, item, UNFINISHED, AWAITED)) {
+        status = tp_task_is_inherited(job.task)
+                     ? TP_FORKED
+                     : tp_wait_for_job(&batch->parker, deadline, batch->engine->pool, job);
     }
-    for (;;) {
-        uint8_t mark = UNFINISHED;
-        if (!atomic_compare_exchange_strong(&batch->marks[item], &mark, AWAITED) &&
-            mark > AWAITED) {
-            return TP_OK;
-        }
-        if (tp_task_is_inherited(job.task)) {
-            return TP_FORKED;
-        }
-        tp_status status = tp_wait_for_job(&batch->parker, deadline, batch->engine->pool, job);
-        if (status != TP_OK) {
-            return status;
-        }
-    }
+    return status;
 }
 
 static PyObject *take_value(Batch *batch, size_t item)

@@ -96,6 +96,20 @@ static bool may_put_off_top_up(const Map *self)
     return self->feed.mode == IN_BULK && self->under_way > self->window / 2;
 }
 
+/* How many calls can end before a worker would be left waiting for the reader to submit more. */
+static size_t spare_calls(const Map *self)
+{
+    return self->under_way - (feed_is_open(&self->feed) ? Py_MIN(self->workers, self->under_way) : 0);
+}
+
+static tp_status gather_in_order(Map *self, PyObject *source)
+{
+    if (!is_batch(self->state, source) || batch_is_ready((Batch *)source)) {
+        return TP_OK;
+    }
+    return batch_gather((Batch *)source, &self->gathering, spare_calls(self), self->deadline);
+}
+
 static PyObject *read_one(Map *self, PyObject *source)
 {
     self->under_way--;
@@ -112,7 +126,8 @@ static PyObject *next_in_order(Map *self)
         return NULL;
     }
     PyObject *source = *fifo_at(&self->in_order, 0);
-    PyObject *result = read_one(self, source);
+    tp_status status = gather_in_order(self, source);
+    PyObject *result = status == TP_OK ? read_one(self, source) : raise_status(self->state, status);
     if (result && (!is_batch(self->state, source) || batch_is_read((Batch *)source))) {
         Py_DECREF(fifo_pop(&self->in_order));
     }
@@ -127,7 +142,7 @@ static PyObject *next_finished(Map *self)
     }
     tp_status status = TP_FORKED;
     if (self->generation == tp_generation) {
-        source = waiter_next(self->unordered, self->deadline, &status);
+        source = waiter_next(self->unordered, spare_calls(self), self->deadline, &status);
     }
     return source ? source : raise_status(self->state, status);
 }

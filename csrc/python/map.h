@@ -16,7 +16,9 @@ typedef struct {
     Feed feed;
     size_t window; /* how many calls to keep under way */
     size_t under_way;
+    size_t workers; /* the pool's maximum when the map began */
     Fifo in_order;
+    tp_credit gathering; /* in order */
     Waiter *unordered;
     uint32_t generation;
 } Map;

@@ -4,6 +4,7 @@
 
 #include "compat.h"
 
+#include "../core/gather.h"
 #include "../core/pool.h"
 
 // clang-format off

@@ -21,6 +21,8 @@ Waiter *waiter_new_collector(ModuleState *state)
         Py_XDECREF(waiter);
         return NULL;
     }
+    waiter->wanted = 1;
+    waiter->gathering = TP_GATHER_CREDIT;
     return waiter;
 }
 
@@ -32,7 +34,7 @@ void waiter_notify(Waiter *waiter, PyObject *future, bool failed, tp_wakes *wake
     /* Only the notification that matters touches the parker, which its owner may be polling. */
     if (waiter->finished.count < waiter->finished.slots) {
         fifo_push(&waiter->finished, Py_NewRef(future));
-        wakes_owner = waiter->finished.count == 1;
+        wakes_owner = waiter->finished.count == waiter->wanted;
     } else {
         wakes_owner |= waiter->remaining == 0 || waiter->remaining == 1;
         waiter->remaining--;
@@ -151,38 +153,64 @@ PyObject *waiter_distinct(Waiter *waiter, PyObject *future)
     return future;
 }
 
-static void take_finished(Waiter *waiter)
+/* With nothing taken: takes all that have finished if they are `enough`, and else asks to be
+ * notified once they are. */
+static bool take_finished(Waiter *waiter, size_t enough)
 {
     ObjectLock lock;
     lock_object(&lock, waiter);
     Fifo finished = waiter->finished;
-    if (finished.count) {
+    bool takes = finished.count >= enough;
+    if (takes) {
         waiter->finished = waiter->taken;
         waiter->taken = finished;
     }
-    waiter->armed = !finished.count && waiter->bell;
+    waiter->wanted = takes ? 0 : enough;
+    waiter->armed = !takes && waiter->bell;
     unlock_object(&lock);
+    return takes;
 }
 
 PyObject *waiter_pop(Waiter *waiter)
 {
-    if (waiter->taken.count == 0) {
-        take_finished(waiter);
+    if (waiter->taken.count == 0 && !take_finished(waiter, 1)) {
+        return NULL;
     }
-    PyObject *source = fifo_pop(&waiter->taken);
-    waiter->outstanding -= source && waiter->outstanding;
-    return source;
+    waiter->outstanding -= waiter->outstanding > 0;
+    return fifo_pop(&waiter->taken);
 }
 
-PyObject *waiter_next(Waiter *waiter, tp_time deadline, tp_status *status)
+static tp_status await_finished(Waiter *waiter, size_t enough, tp_time deadline)
 {
-    for (;;) {
-        PyObject *source = waiter_pop(waiter);
-        *status = source ? TP_OK : waiter_block(waiter, deadline);
-        if (source || *status != TP_OK) {
-            return source;
-        }
+    tp_status status = TP_OK;
+    while (status == TP_OK && waiter->taken.count == 0 && !take_finished(waiter, enough)) {
+        status = waiter_block(waiter, deadline);
     }
+    return status;
+}
+
+static tp_status gather(Waiter *waiter, tp_gathering plan)
+{
+    tp_status status = await_finished(waiter, plan.count, plan.deadline);
+    if (status == TP_TIMEOUT) {
+        take_finished(waiter, 1);
+        status = TP_OK;
+    }
+    tp_settle(&waiter->gathering, waiter->taken.count > 1);
+    return status;
+}
+
+PyObject *waiter_next(Waiter *waiter, size_t spare, tp_time deadline, tp_status *status)
+{
+    PyObject *source = waiter_pop(waiter);
+    if (source) {
+        *status = TP_OK;
+        return source;
+    }
+    tp_gathering plan = tp_gather(&waiter->gathering, spare, deadline);
+    *status = plan.count ? gather(waiter, plan) : TP_OK;
+    *status = *status == TP_OK ? await_finished(waiter, 1, deadline) : *status;
+    return *status == TP_OK ? waiter_pop(waiter) : NULL;
 }
 
 PyObject *waiter_forget(Waiter *waiter, PyObject *source)

@@ -17,6 +17,7 @@ typedef struct Waiter {
     PyObject *watched; /* a list of futures; in a collector, a dict from each to the owner's note */
     size_t outstanding; /* notifications expected and not yet popped */
     Fifo taken;         /* from `finished`, all at once, so that the two sides seldom meet */
+    tp_credit gathering;
     bool stops_on_failure;
     PyObject *loop;
     tp_time last_visit;            /* when the loop was last asked to look */
@@ -24,6 +25,7 @@ typedef struct Waiter {
 
     /* Its lock. */
     Py_ssize_t remaining; /* the parker is notified once this is not positive */
+    size_t wanted;        /* or, in a collector, once `finished` has this many */
     bool saw_failure, armed;
     Fifo finished; /* this and `taken` each have room for all that are outstanding */
 } Waiter;
@@ -53,8 +55,8 @@ int waiter_collect(Waiter *waiter, PyObject *future, PyObject *note);
 PyObject *waiter_distinct(Waiter *waiter, PyObject *future);
 /* Hands over the source of the next notification, or NULL if there is none yet. */
 PyObject *waiter_pop(Waiter *waiter);
-/* Waits for one. Returns NULL with the reason in `status`. */
-PyObject *waiter_next(Waiter *waiter, tp_time deadline, tp_status *status);
+/* Waits for one; `spare` is for tp_gather. Returns NULL with the reason in `status`. */
+PyObject *waiter_next(Waiter *waiter, size_t spare, tp_time deadline, tp_status *status);
 /* Returns the source's note, or NULL with an exception. */
 PyObject *waiter_forget(Waiter *waiter, PyObject *source);
 /* Forgets every source, after passing it to `leave`, which has to stop its notifications. */

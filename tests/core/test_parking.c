@@ -94,10 +94,10 @@ TEST(failing_signal_handler_ends_a_wait)
 TEST(spin_that_keeps_missing_is_mostly_skipped)
 {
     init_parkers();
-    tp_spinner spinner = {0};
+    tp_credit spinner = {0};
     size_t spins = 0;
     for (size_t wait = 0; wait < 1000; wait++) {
-        if (tp_spin_is_earned(&spinner)) {
+        if (tp_is_earned(&spinner)) {
             CHECK(!tp_spin(parkers, &spinner, TP_MICROSECOND));
             spins++;
         }
