@@ -148,6 +148,17 @@ static void add_tallies(const tp_pool *pool, tp_stats *stats)
     }
 }
 
+/* Workers go through a batch without the lock, so the queue's own length would be that of another
+ * moment than the tallies. What is left of the submitted jobs agrees with them. */
+static size_t queued_by_counts(const tp_pool *pool, const tp_stats *stats)
+{
+    uint64_t waiting = stats->submitted - stats->running - pool->live.firsts;
+    for (int outcome = 0; outcome < TP_OUTCOMES; outcome++) {
+        waiting -= stats->outcomes[outcome];
+    }
+    return tp_excess(waiting, tp_free_places(pool, stats->workers));
+}
+
 void tp_pool_stats(tp_pool *pool, tp_stats *stats)
 {
     tp_lock(pool);
@@ -158,7 +169,6 @@ void tp_pool_stats(tp_pool *pool, tp_stats *stats)
         .workers = workers,
         .idle_workers = live->in_state[TP_IDLE] + live->in_state[TP_WOKEN],
         .largest_workers = live->largest > workers ? live->largest : workers,
-        .queued = tp_queue_length(pool),
         .running = live->running,
         .blocked_submitters = live->blocked_count,
         .submitted = live->submitted,
@@ -168,6 +178,7 @@ void tp_pool_stats(tp_pool *pool, tp_stats *stats)
         .run_time = live->run_time,
     };
     add_tallies(pool, stats);
+    stats->queued = queued_by_counts(pool, stats);
     tp_unlock(pool);
 }
 

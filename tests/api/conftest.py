@@ -54,10 +54,12 @@ def uncaught(monkeypatch):
     return calls
 
 
-@pytest.fixture(params=[list, iter])
-def given(request):
-    """A list is submitted whole, and an iterator item by item."""
-    return request.param
+@pytest.fixture(params=["whole", "row by row", "as futures"])
+def given(request, monkeypatch):
+    """given(items): the input for a map, such that it is submitted in each of the three ways."""
+    if request.param == "as futures":
+        monkeypatch.setitem(tpool.Executor.__init__.__kwdefaults__, "timings", True)
+    return list if request.param == "whole" else iter
 
 
 @pytest.fixture

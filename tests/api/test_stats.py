@@ -43,16 +43,19 @@ def test_a_task_is_counted_by_the_time_its_result_shows(make_pool):
 
 
 @pytest.mark.parametrize("queue", [None, 8])
-def test_a_snapshot_is_consistent_while_the_pool_works(make_pool, background, given, queue):
+@pytest.mark.parametrize(("fn", "count"), [(time.sleep, 500), (abs, 30_000)])
+def test_a_snapshot_is_consistent_while_the_pool_works(
+    make_pool, background, given, queue, fn, count
+):
     pool = make_pool(3, queue=queue, on_reject="block")
-    working = background(lambda: list(pool.map(time.sleep, given([0] * 500))))
+    working = background(lambda: list(pool.map(fn, given([0] * count))))
     while not working.done():
         now = pool.stats()
         handed = now.submitted - now.succeeded - now.running - now.queued
         assert 0 <= handed <= now.workers - now.running
         assert now.idle_workers + now.running <= now.workers <= now.largest_workers <= 3
         time.sleep(0)
-    assert len(working.result()) == 500
+    assert len(working.result()) == count
 
 
 @pytest.mark.parametrize("timings", [False, True])

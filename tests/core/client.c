@@ -63,6 +63,18 @@ tp_status offer_batch(Batch *batch)
     return offer_for(&(tp_request){.task = &batch->core.task}, batch->items, batch->core.size);
 }
 
+Batch *shortened(Batch *batch)
+{
+    batch->core.size = 1;
+    return batch;
+}
+
+bool offer_next_item(Batch *batch)
+{
+    Task *item = &batch->items[batch->core.size];
+    return item->receipt.accepted = tp_pool_extend(pool, &batch->core);
+}
+
 Task *submit_at(tp_time due, Action *body)
 {
     Task *task = new_task(body);

@@ -94,6 +94,10 @@ tp_stats stats(void);
 
 tp_status offer(Task *task);
 tp_status offer_batch(Batch *batch);
+/* Hides all items but the first, for offer_next_item. */
+Batch *shortened(Batch *batch);
+/* Extends the batch, and says whether the pool agreed. */
+bool offer_next_item(Batch *batch);
 /* These check that it is accepted. */
 Task *submit(Action *body);
 Task *submit_at(tp_time due, Action *body);

@@ -119,3 +119,66 @@ TEST(surplus_worker_leaves_in_mid_batch)
     CHECK_EQ(tally.runs, 2);
     close_pool();
 }
+
+/* The only worker is held in the first item, and the others have yet to be offered. */
+static Batch *open_with_batch_run_out(void)
+{
+    open_fixed(1);
+    Batch *batch = shortened(new_batch(ITEMS, hold));
+    CHECK_EQ(offer_batch(batch), TP_OK);
+    AWAIT(batch->items[0].runs);
+    return batch;
+}
+
+TEST(extended_batch_counts_and_runs_each_new_item)
+{
+    Batch *batch = open_with_batch_run_out();
+    for (size_t added = 1; added < ITEMS; added++) {
+        CHECK(offer_next_item(batch));
+        CHECK_EQ(tp_pool_queued(pool), added);
+    }
+    CHECK_EQ(close_pool().outcomes[TP_SUCCEEDED], ITEMS);
+}
+
+TEST(extension_wakes_a_worker_that_has_left_the_batch)
+{
+    open_fixed(2);
+    Batch *batch = shortened(new_batch(ITEMS, nothing));
+    CHECK_EQ(offer_batch(batch), TP_OK);
+    for (size_t item = 1; item < ITEMS; item++) {
+        AWAIT(stats().idle_workers == stats().workers);
+        CHECK(offer_next_item(batch));
+        await_end(&batch->items[item]);
+    }
+    close_pool();
+}
+
+TEST(extension_never_overtakes_another_task)
+{
+    for (size_t waiting_items = 0; waiting_items < 2; waiting_items++) {
+        Batch *batch = open_with_batch_run_out();
+        CHECK(!waiting_items || offer_next_item(batch));
+        submit(nothing);
+        CHECK(!offer_next_item(batch));
+        close_pool();
+    }
+}
+
+TEST(extension_is_declined_once_the_batch_is_cancelled_or_the_pool_closed_or_bounded)
+{
+    for (int change = 0; change < 3; change++) {
+        begin_case("change %d", change);
+        Batch *batch = open_with_batch_run_out();
+        CHECK(offer_next_item(batch));
+        if (change == 0) {
+            cancel_batch(batch);
+        } else if (change == 1) {
+            tp_pool_shutdown(pool, TP_SHUTDOWN, false, NULL);
+        } else {
+            limits.capacity = ITEMS;
+            resize();
+        }
+        CHECK(!offer_next_item(batch));
+        close_pool();
+    }
+}

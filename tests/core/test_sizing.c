@@ -58,6 +58,21 @@ TEST(tasks_that_need_each_other_wake_every_sleeping_worker)
     }
 }
 
+/* The test's thread hogs the global lock, so workers that it has woken stay on their way. */
+TEST(tasks_that_need_each_other_start_beside_a_thread_that_hogs_the_global_lock)
+{
+    open_fixed(8);
+    for (size_t round = 0; round < 5; round++) {
+        for (size_t i = 0; i < limits.max_workers; i++) {
+            submit(meet);
+        }
+        tp_nap(MOMENT);
+        await_all();
+        doze();
+    }
+    close_pool();
+}
+
 TEST(task_does_not_wait_behind_a_callback_while_the_pool_can_grow)
 {
     open_fixed(2);

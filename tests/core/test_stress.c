@@ -78,9 +78,16 @@ static void submit_items(Client *client)
         return;
     }
     Batch *batch = new_batch(1 + random_below(&client->seed, MAX_BATCH), nothing);
-    batch->items[batch->core.size / 2].body = any_body(client);
-    if (offer_batch(batch) == TP_OK) {
-        client->batch = batch;
+    size_t size = batch->core.size;
+    batch->items[size / 2].body = any_body(client);
+    if (offer_batch(random_below(&client->seed, 2) ? shortened(batch) : batch) != TP_OK) {
+        return;
+    }
+    client->batch = batch;
+    while (batch->core.size < size && offer_next_item(batch)) {
+        if (!random_below(&client->seed, 4)) {
+            switch_threads();
+        }
     }
 }
 
