@@ -10,7 +10,8 @@ enum { UNFINISHED, AWAITED, HAS_RESULT, HAS_ERROR, HAS_FUTURE, WAS_CANCELLED };
 
 typedef struct {
     PyObject_HEAD
-    /* Constant. */
+    CACHE_LINE_GAP(after_head);
+    /* Constant, or nearly. */
     Engine *engine;
     PyObject *fn;
     PyObject *context; /* each item runs in a copy of it; or NULL */
@@ -21,13 +22,18 @@ typedef struct {
     PyObject **slots;
     _Atomic uint8_t *marks;
 
-    size_t *completions; /* with a collector: the items as they finish, under the batch's lock */
-    size_t completed;
-
-    size_t read; /* the reader's count */
+    size_t *completions; /* with a collector: the items as they finish */
     atomic_bool has_reader;
+
+    CACHE_LINE_GAP(before_readers);
+    size_t read;
     atomic_size_t unfinished; /* these items share one reference to the batch */
-    tp_parker parker;         /* the reader's */
+    tp_parker parker;
+
+    CACHE_LINE_GAP(before_workers);
+    size_t completed; /* the batch's lock */
+
+    CACHE_LINE_GAP(before_core);
     tp_batch core;
 } Batch;
 

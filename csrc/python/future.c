@@ -39,6 +39,9 @@ int future_add_extras(Future *future)
 
 PyObject *future_get_extra(Future *future, Extra which)
 {
+    if (!future->extras) {
+        return NULL;
+    }
     ObjectLock lock;
     lock_object(&lock, future);
     PyObject *extra = Py_XNewRef(future_extra(future, which));
@@ -48,6 +51,9 @@ PyObject *future_get_extra(Future *future, Extra which)
 
 PyObject *future_take_extra(Future *future, Extra which)
 {
+    if (!future->extras) {
+        return NULL;
+    }
     ObjectLock lock;
     lock_object(&lock, future);
     PyObject *extra = future_extra(future, which);

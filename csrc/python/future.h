@@ -39,10 +39,10 @@ typedef struct {
     Call call;
     PyObject *dict, *weak_references; /* inherited ones would take more room and time */
 
-    /* Its lock. `phase` can be read without. */
+    /* Its lock. `phase` can be read without, and so can whether there are `extras`. */
     PyObject *value; /* the result, or the exception if `failed` */
     Waiter *waiter;
-    Extras *extras;
+    _Atomic(Extras *) extras;
     _Atomic uint8_t phase;
     bool failed;
 

@@ -64,6 +64,9 @@ void clear_and_free(PyObject *self);
 /* The same for types that have a tp_finalize too. */
 void finalize_and_free(PyObject *self);
 
+/* Between fields that different threads write at the same time, which under the GIL none do. */
+#define CACHE_LINE_GAP(name) char name[HAS_GIL ? 1 : TP_CACHE_LINE]
+
 #define METHOD(function) ((PyCFunction)(void (*)(void))(function))
 #define FAST (METH_FASTCALL | METH_KEYWORDS)
 #define BASE_TYPE_FLAGS \

@@ -8,6 +8,13 @@
 
 typedef struct Waiter {
     PyObject_HEAD
+    /* Its lock. */
+    Py_ssize_t remaining; /* the parker is notified once this is not positive */
+    size_t wanted;        /* or, in a collector, once `finished` has this many */
+    bool saw_failure, armed, stops_on_failure;
+    Fifo finished; /* this and `taken` each have room for all that are outstanding */
+
+    CACHE_LINE_GAP(before_owners);
     tp_parker parker;
     PyObject *weak_references;
 
@@ -18,16 +25,9 @@ typedef struct Waiter {
     size_t outstanding; /* notifications expected and not yet popped */
     Fifo taken;         /* from `finished`, all at once, so that the two sides seldom meet */
     tp_credit gathering;
-    bool stops_on_failure;
     PyObject *loop;
     tp_time last_visit;            /* when the loop was last asked to look */
     void (*bell)(struct Waiter *); /* called, without the lock, for the first future while armed */
-
-    /* Its lock. */
-    Py_ssize_t remaining; /* the parker is notified once this is not positive */
-    size_t wanted;        /* or, in a collector, once `finished` has this many */
-    bool saw_failure, armed;
-    Fifo finished; /* this and `taken` each have room for all that are outstanding */
 } Waiter;
 
 Waiter *waiter_new(ModuleState *state);
