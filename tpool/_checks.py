@@ -16,12 +16,6 @@ def whole_number(name: str, value: Any, minimum: int) -> int:
     return operator.index(value)
 
 
-def flag(name: str, value: Any) -> bool:
-    if not isinstance(value, int) or value not in (0, 1):
-        raise TypeError(f"{name} must be True or False, not {value!r}")
-    return bool(value)
-
-
 def one_of(name: str, value: Any, choices: Collection[str], also: str = "") -> str:
     if not isinstance(value, str) or value not in choices:
         error = ValueError if isinstance(value, str) else TypeError

@@ -96,7 +96,7 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
         require_real_threads()
         refuse_private_overrides(type(self))
         _check_callables(initializer, initargs, thread_factory, finalizer)
-        cancel_on_exit_error = _checks.flag("cancel_on_exit_error", cancel_on_exit_error)
+        cancel_on_exit_error = _core.flag(cancel_on_exit_error, "cancel_on_exit_error")
         if propagate_context is None:
             propagate_context = _threads_inherit_context() and initializer is None
         if log_unread_errors is None:
@@ -108,7 +108,7 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
         crew = Crew(
             self,
             thread_name_prefix or default_name(),
-            _checks.flag("daemon", daemon),
+            _core.flag(daemon, "daemon"),
             thread_factory,
             initializer,
             initargs,
@@ -120,11 +120,11 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
             sizing,
             queue=sizing.kind,
             queue_first=sizing.queue_first,
-            timings=_checks.flag("timings", timings),
+            timings=_core.flag(timings, "timings"),
             block_timeout=_checked_block_timeout(block_timeout, on_reject),
             daemon=crew.daemon,
-            propagate_context=_checks.flag("propagate_context", propagate_context),
-            log_unread_errors=_checks.flag("log_unread_errors", log_unread_errors),
+            propagate_context=_core.flag(propagate_context, "propagate_context"),
+            log_unread_errors=_core.flag(log_unread_errors, "log_unread_errors"),
             stop_on_error=self._tpool_stop_on_error,
             before_execute=_override(self, "before_execute"),
             after_execute=_override(self, "after_execute"),

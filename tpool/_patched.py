@@ -50,6 +50,34 @@ def patched_submit(executor: Any, direct: _core.Submitter) -> Callable[..., AnyF
     return functools.partial(_submit_through_patch, executor, direct)
 
 
+class _Captured:
+    """A standard work item's call. Its future lives on only if someone else has a use for it."""
+
+    def __init__(self, item: Any) -> None:
+        self.call = item.task if hasattr(item, "task") else (item.fn, item.args, item.kwargs)
+        fields = vars(item.future)
+        self.notes = {name: fields[name] for name in fields.keys() - _STANDARD_FIELDS}
+        self.future = weakref.ref(item.future)
+        self._kept_for_its_callbacks = item.future if item.future._done_callbacks else None
+
+    def admit(self, submit: Callable[..., AnyFuture]) -> AnyFuture:
+        """Submit the call. Our future gets what the patch noted on theirs, which follows it."""
+        fn, args, kwargs = self.call
+        theirs = self.future()
+        try:
+            future = submit(fn, *args, **kwargs)
+        except BaseException:
+            if theirs is not None:
+                theirs.cancel()
+            raise
+        if self.notes:
+            vars(future).update(self.notes)
+        if theirs is not None:
+            future.add_done_callback(functools.partial(mirror, theirs))
+            theirs.add_done_callback(functools.partial(_mirror_cancel, weakref.ref(future)))
+        return future
+
+
 def _submit_through_patch(
     executor: Any, direct: _core.Submitter, fn: Any, /, *args: Any, **kwargs: Any
 ) -> AnyFuture:
@@ -61,30 +89,12 @@ def _submit_through_patch(
     finally:
         _this_thread.capturing = outer
     index = next((i for i, item in enumerate(items) if item.future is returned), None)
+    captured = list(map(_Captured, items))
+    items.clear()
     if index is not None:
-        returned = None  # or _admit would take it that someone has kept it
-    futures = [_admit(direct.submit, items) for _ in range(len(items))]
+        returned = None  # the caller gets ours instead
+    futures = [each.admit(direct.submit) for each in captured]
     future: AnyFuture = returned if index is None else futures[index]
-    return future
-
-
-def _admit(submit: Callable[..., AnyFuture], items: list[Any]) -> AnyFuture:
-    """Take out and submit the first work item. If anyone uses its future, that follows ours."""
-    item = items.pop(0)
-    fn, args, kwargs = item.task if hasattr(item, "task") else (item.fn, item.args, item.kwargs)
-    try:
-        future = submit(fn, *args, **kwargs)
-    except BaseException:
-        item.future.cancel()
-        raise
-    if notes := vars(item.future).keys() - _STANDARD_FIELDS:  # that the patch has left on it
-        vars(future).update({name: vars(item.future)[name] for name in notes})
-    reference = weakref.ref(item.future)
-    if not item.future._done_callbacks:
-        del item
-    if (theirs := reference()) is not None:
-        future.add_done_callback(functools.partial(mirror, theirs))
-        theirs.add_done_callback(functools.partial(_mirror_cancel, weakref.ref(future)))
     return future
 
 
@@ -101,7 +111,7 @@ def put_work_item(executor: Any, item: Any) -> None:
     elif _this_thread.under_lock is not None:
         _this_thread.under_lock.append((executor, item))
     else:
-        _admit(functools.partial(_core.Submitter.submit, executor), [item])
+        _Captured(item).admit(functools.partial(_core.Submitter.submit, executor))
 
 
 class ShutdownLock:

@@ -29,7 +29,7 @@ class ScheduledThreadPoolExecutor(ThreadPoolExecutor, _core.Scheduler):
         stop_on_error: bool = False,
         **options: Any,
     ) -> None:
-        self._tpool_stop_on_error = _checks.flag("stop_on_error", stop_on_error)
+        self._tpool_stop_on_error = _core.flag(stop_on_error, "stop_on_error")
         super().__init__(
             max_workers,
             thread_name_prefix,

@@ -59,7 +59,7 @@ def tune(
     counts = _LADDER if workers is None else _checked_counts(workers)
     seconds = _checked_duration(duration)
     repeats = _checks.whole_number("repeats", repeats, 1)
-    say = _say if _checks.flag("progress", progress) else lambda text: None
+    say = _say if _core.flag(progress, "progress") else lambda text: None
     initialize = None if initializer is None else functools.partial(initializer, *initargs)
     workload = Workload(name, fn, _arguments(inputs), initialize, finalizer)
     trials = _sweep(workload, counts, seconds, repeats, say)

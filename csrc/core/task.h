@@ -59,7 +59,7 @@ typedef struct tp_task {
 typedef struct {
     tp_task task;
     atomic_size_t size; /* may grow, under the lock */
-    size_t counted; /* lock: how many of its items the pool takes to be waiting */
+    size_t counted;     /* lock: how many of its items the pool takes to be waiting */
     char before[TP_CACHE_LINE];
     atomic_size_t next; /* the first unclaimed item */
     char after[TP_CACHE_LINE];

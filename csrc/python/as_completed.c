@@ -71,7 +71,8 @@ static PyObject *next_future(AsCompleted *self)
         return NULL;
     }
     tp_status status;
-    PyObject *future = waiter_next(self->waiter, self->waiter->outstanding, self->deadline, &status);
+    PyObject *future =
+        waiter_next(self->waiter, self->waiter->outstanding, self->deadline, &status);
     if (status == TP_TIMEOUT) {
         return PyErr_Format(PyExc_TimeoutError, "%zu (of %zu) futures unfinished",
                             self->waiter->outstanding, self->total);

@@ -128,7 +128,8 @@ static Fed submit_some(Feed *feed, size_t room, Waiter *collector, bool *is_last
         Py_ssize_t left = feed_length_hint(feed);
         if (left != -1) {
             *is_last = (size_t)left < room;
-            return left < 0 ? (Fed){0} : submit_in_bulk(feed, Py_MIN(room, (size_t)left), collector);
+            return left < 0 ? (Fed){0}
+                            : submit_in_bulk(feed, Py_MIN(room, (size_t)left), collector);
         }
         feed->mode = ROW_BY_ROW; /* a range too long to count */
     }

@@ -71,7 +71,8 @@ static void host_release(void *Py_UNUSED(context), tp_list *tasks, void *detail)
     }
 }
 
-/* Finished futures may keep the engine alive, but need not keep the initializer and its arguments. */
+/* Finished futures may keep the engine alive, but need not keep the initializer and its arguments.
+ */
 static void host_terminated(void *context)
 {
     Engine *engine = context;

@@ -99,7 +99,8 @@ static bool may_put_off_top_up(const Map *self)
 /* How many calls can end before a worker would be left waiting for the reader to submit more. */
 static size_t spare_calls(const Map *self)
 {
-    return self->under_way - (feed_is_open(&self->feed) ? Py_MIN(self->workers, self->under_way) : 0);
+    return self->under_way -
+           (feed_is_open(&self->feed) ? Py_MIN(self->workers, self->under_way) : 0);
 }
 
 static tp_status gather_in_order(Map *self, PyObject *source)
@@ -147,8 +148,9 @@ static PyObject *next_finished(Map *self)
     return source ? source : raise_status(self->state, status);
 }
 
-/* Takes over a source that has been heard from, and returns what holds the outcome. An item that was
- * taken out of the queue has a future now: if that has yet to end, it is kept and NULL returned. */
+/* Takes over a source that has been heard from, and returns what holds the outcome. An item that
+ * was taken out of the queue has a future now: if that has yet to end, it is kept and NULL
+ * returned. */
 static PyObject *resolve(Map *self, PyObject *source)
 {
     Batch *batch = is_batch(self->state, source) ? (Batch *)source : NULL;

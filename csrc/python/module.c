@@ -2,6 +2,7 @@
 #include "module.h"
 
 #include "blocking.h"
+#include "options.h"
 #include "seconds.h"
 #include "wait.h"
 
@@ -116,6 +117,7 @@ static int module_exec(PyObject *module)
     bool failed = EACH_TYPE(ADD_TYPE)
     EACH_NAME(INTERN)
     false || PyModule_AddFunctions(module, blocking_functions) < 0 ||
+        PyModule_AddFunctions(module, options_functions) < 0 ||
         PyModule_AddFunctions(module, seconds_functions) < 0 ||
         PyModule_AddFunctions(module, wait_functions) < 0 ||
         PyModule_AddIntConstant(module, "MAX_WORKERS", TP_MAX_WORKERS) < 0;

@@ -72,6 +72,20 @@ int parse_flag(PyObject *value, const char *name)
     return (int)flag;
 }
 
+static PyObject *module_flag(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    PyObject *value;
+    const char *name;
+    int flag = PyArg_ParseTuple(args, "Os:flag", &value, &name) ? parse_flag(value, name) : -1;
+    return flag < 0 ? NULL : PyBool_FromLong(flag);
+}
+
+PyMethodDef options_functions[] = {
+    {"flag", module_flag, METH_VARARGS,
+     "flag($module, value, name, /)\n--\n\nCheck that an argument is True or False."},
+    {0},
+};
+
 static int parse_front(const Engine *engine, PyObject *value, tp_order *order)
 {
     int front = parse_flag(value, "front");

@@ -14,4 +14,6 @@ PyObject *submitter_options(PyObject *op, PyObject *const *args, Py_ssize_t narg
 PyObject *submitter_within(PyObject *op, PyObject *timeout);
 PyObject *submitter_recall(PyObject *op, PyObject *ignored);
 
+extern PyMethodDef options_functions[];
+
 #endif

@@ -25,7 +25,9 @@ def stream(request):
 
 def test_tasks_may_wait_for_the_reader_to_see_the_last_result(make_pool, stream, given):
     turn, seen = threading.Semaphore(), []
-    for result in stream(make_pool(1), lambda n: turn.acquire(timeout=PATIENCE) and n, given(ITEMS)):
+    for result in stream(
+        make_pool(1), lambda n: turn.acquire(timeout=PATIENCE) and n, given(ITEMS)
+    ):
         seen.append(result)
         turn.release()
     assert seen == list(ITEMS)
