@@ -8,26 +8,38 @@ from ._future import AnyFuture
 
 
 class RunFuture(asyncio.Future[Any]):
-    """The outcome of a pool's task. Cancelling it cancels or interrupts the task."""
+    """The outcome of a pool's task. Ending it early cancels or interrupts the task."""
 
-    # A done-callback could pass the cancellation on too, but would cost every task a microsecond.
+    # A done-callback could do that too, but would cost every task several objects.
     __slots__ = ("_source",)
     _source: AnyFuture  # the extension sets it
 
+    _deliver = asyncio.Future.set_result  # for the extension, when the task has returned
+
     def cancel(self, msg: Any = None) -> bool:
-        if not super().cancel(msg):
-            return False
+        if cancelled := super().cancel(msg):
+            self._stop_task()
+        return cancelled
+
+    def set_result(self, result: Any, /) -> None:
+        super().set_result(result)
+        self._stop_task()
+
+    def set_exception(self, exception: type | BaseException, /) -> None:
+        super().set_exception(exception)
+        self._stop_task()
+
+    def _stop_task(self) -> None:
         getattr(self._source, "interrupt", self._source.cancel)()
-        return True
 
     def _copy_outcome(self) -> None:
-        """End as the source has ended. The extension sets a plain result itself."""
+        """End as the source has ended."""
         if self._source.cancelled():
             super().cancel()
         elif (error := self._source.exception()) is None:
-            self.set_result(self._source.result())
+            super().set_result(self._source.result())
         else:
-            self.set_exception(_for_coroutines(error))
+            super().set_exception(_for_coroutines(error))
 
 
 def _for_coroutines(error: BaseException) -> BaseException:

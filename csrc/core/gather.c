@@ -3,14 +3,30 @@
 #include "internal.h"
 
 #define LONGEST_DELAY (1 * TP_MILLISECOND)
-enum { MIN_COUNT = 8 };
+enum { MIN_SPARE = 16 };
 
 /* Half, so that the workers have the rest to go on with. A worker never gathers: the results may be
  * waiting for it. */
-tp_gathering tp_gather(tp_credit *credit, size_t spare, tp_time deadline)
+tp_gathering tp_gather(tp_gatherer *gatherer, size_t spare, size_t limit, tp_time deadline)
 {
-    if (spare / 2 < MIN_COUNT || tp_current_worker() || !tp_is_earned(credit)) {
+    if (spare < MIN_SPARE || tp_current_worker()) {
         return (tp_gathering){0};
     }
-    return (tp_gathering){spare / 2, tp_earlier(deadline, tp_from_now(LONGEST_DELAY))};
+    size_t count = spare / 2 < limit ? spare / 2 : limit;
+    if (count > gatherer->proven && !tp_is_earned(&gatherer->credit)) {
+        count = gatherer->proven;
+    }
+    return count > 1 ? (tp_gathering){count, tp_earlier(deadline, tp_from_now(LONGEST_DELAY))}
+                     : (tp_gathering){0};
+}
+
+void tp_gathered(tp_gatherer *gatherer, tp_gathering plan, size_t arrived)
+{
+    bool has_all = arrived >= plan.count;
+    if (plan.count > gatherer->proven) {
+        tp_settle(&gatherer->credit, has_all);
+    } else if (has_all) {
+        return;
+    }
+    gatherer->proven = has_all ? plan.count : arrived;
 }

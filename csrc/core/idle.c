@@ -8,8 +8,8 @@
 /* With jobs shorter than this, waking a helper for each burst costs more than having one nap. */
 #define SHORT_JOB (10 * TP_MICROSECOND)
 #define NAP (100 * TP_MICROSECOND)
-/* See tp_let_work_gather. A fraction of what it takes to wake a sleeping worker. */
-#define GATHER_BUDGET (5 * TP_MICROSECOND)
+/* See tp_await_demand. A fraction of what it takes to wake a sleeping worker. */
+#define DEMAND_BUDGET (5 * TP_MICROSECOND)
 /* A wait for the global lock this long, with jobs this rare, was for a thread outside the pool. */
 #define STARVED_AFTER (1 * TP_MILLISECOND)
 #define STARVED_JOB (100 * TP_MICROSECOND)
@@ -137,7 +137,7 @@ tp_handover tp_idle(tp_worker *worker)
     tp_wakes_flush(&worker->followup.wakes);
     if (worker->spins && tp_is_earned(&worker->spinner) &&
         tp_spin(&worker->parker, &worker->spinner, SPIN_BUDGET)) {
-        tp_let_work_gather(runtime, GATHER_BUDGET);
+        tp_await_demand(runtime, DEMAND_BUDGET);
         tp_resume(runtime, token);
         return TP_NOT_TIMED;
     }

@@ -81,7 +81,7 @@ void tp_demand(tp_runtime *runtime)
     set_baton(runtime, true);
 }
 
-void tp_let_work_gather(tp_runtime *runtime, tp_time budget)
+void tp_await_demand(tp_runtime *runtime, tp_time budget)
 {
     tp_time deadline = 0;
     while (!runtime->has_global_lock &&

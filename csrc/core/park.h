@@ -60,7 +60,7 @@ void tp_resume(tp_runtime *runtime, void *token);
  * that has just been given a task holds back for that, briefly: taking each task from a submitter
  * that goes on submitting would drag the pool's cache lines to and fro every time. */
 void tp_demand(tp_runtime *runtime);
-void tp_let_work_gather(tp_runtime *runtime, tp_time budget);
+void tp_await_demand(tp_runtime *runtime, tp_time budget);
 
 /* Polls for `budget`, until notified and the global lock looks free. */
 bool tp_spin(tp_parker *parker, tp_credit *spinner, tp_time budget);

@@ -110,8 +110,9 @@ bool tp_queue_extend(tp_pool *pool, tp_batch *batch)
 {
     struct tp_live *live = &pool->live;
     tp_task *task = &batch->task;
-    bool is_last = !task->link.next && (task->place == TP_STORED || live->store.count == 0);
-    if (tp_task_is_waiting(task) && is_last) {
+    bool is_last = tp_task_is_waiting(task) && !task->link.next &&
+                   (task->place == TP_STORED || live->store.count == 0);
+    if (is_last) {
         batch->counted++;
         live->waiting++;
     } else if (task->place == TP_STARTED && live->waiting == 0) {

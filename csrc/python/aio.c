@@ -29,7 +29,7 @@ static void deliver_one(ModuleState *state, PyObject *future, PyObject *awaitabl
     }
     Ending ending = future_is_plain(state, future) ? future_ending((Future *)future) : (Ending){0};
     if (ending.phase == FINISHED && !ending.failed) {
-        tell_method(awaitable, state->str.set_result, ending.value);
+        tell_method(awaitable, state->str._deliver, ending.value);
     } else {
         tell_method(awaitable, state->str._copy_outcome, NULL);
     }
@@ -177,6 +177,7 @@ static PyObject *cancel_timer(PyObject *timer, PyObject *Py_UNUSED(awaitable))
 
 static PyMethodDef cancel_timer_def = {"cancel_timer", cancel_timer, METH_O, NULL};
 
+/* A task that can be deferred has extras, and so keeps its engine. */
 static void limit_wait_for_room(Waiter *bridge, PyObject *object, PyObject *awaitable)
 {
     const Future *future = (Future *)object;

@@ -111,24 +111,25 @@ int batch_submit(Batch *batch)
     return 0;
 }
 
-/* Once all of its items have been read, the reader has let go of it. */
-static int may_grow(const Batch *batch)
+/* Returns 1 if it is ready for another item, 0 if it cannot take one, or -1. Once all of its items
+ * have been read, the reader has let go of it. */
+static int prepare_to_grow(const Batch *batch)
 {
     if (batch->core.size == batch->room || batch_is_read(batch)) {
-        return false;
+        return 0;
     }
     if (engine_check_not_exiting(batch->engine) < 0 ||
         (batch->collector && waiter_make_room(batch->collector, 1) < 0)) {
         return -1;
     }
-    return batch->context ? context_is_like_current(batch->context) : true;
+    return batch->context ? context_is_like_current(batch->context) : 1;
 }
 
 int batch_append(Batch *batch, PyObject *const *row)
 {
-    int may = may_grow(batch);
-    if (may <= 0) {
-        return may;
+    int is_ready = prepare_to_grow(batch);
+    if (is_ready <= 0) {
+        return is_ready;
     }
     size_t item = batch->core.size;
     copy_row(batch, item, row);
@@ -138,12 +139,12 @@ int batch_append(Batch *batch, PyObject *const *row)
     if (!tp_pool_extend(batch->engine->pool, &batch->core)) {
         batch_clear_arguments(batch, item);
         batch_count_off(batch, 1);
-        return false;
+        return 0;
     }
     if (batch->collector) {
-        batch->collector->outstanding++;
+        waiter_expect_another(batch->collector);
     }
-    return true;
+    return 1;
 }
 
 /* ---- The type ---- */

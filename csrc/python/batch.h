@@ -76,7 +76,7 @@ void batch_count_off(Batch *batch, size_t items);
 PyObject *batch_read(Batch *batch, tp_time deadline);
 /* In the order of the input, when the next result is not there: may wait for several (tp_gather).
  */
-tp_status batch_gather(Batch *batch, tp_credit *credit, size_t spare, tp_time deadline);
+tp_status batch_gather(Batch *batch, tp_gatherer *gatherer, size_t spare, tp_time deadline);
 /* In the order of the input: the next result, if it is there and is not the last. Otherwise NULL.
  */
 PyObject *batch_read_if_easy(Batch *batch);

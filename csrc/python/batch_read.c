@@ -9,20 +9,28 @@ static bool remark(Batch *batch, size_t item, uint8_t from, uint8_t to)
     return atomic_compare_exchange_strong(&batch->marks[item], &from, to) || from <= AWAITED;
 }
 
-tp_status batch_gather(Batch *batch, tp_credit *credit, size_t spare, tp_time deadline)
+static size_t count_ready(const Batch *batch, size_t limit)
 {
-    size_t left = batch->core.size - batch->read;
-    tp_gathering plan = left > 1 ? tp_gather(credit, spare, deadline) : (tp_gathering){0};
+    size_t count = 0;
+    while (count < limit && batch->marks[batch->read + count] > AWAITED) {
+        count++;
+    }
+    return count;
+}
+
+tp_status batch_gather(Batch *batch, tp_gatherer *gatherer, size_t spare, tp_time deadline)
+{
+    tp_gathering plan = tp_gather(gatherer, spare, batch->core.size - batch->read, deadline);
     if (!plan.count) {
         return TP_OK;
     }
-    size_t last = batch->read + Py_MIN(plan.count, left) - 1;
+    size_t last = batch->read + plan.count - 1;
     tp_status status = TP_OK;
     while (status == TP_OK && remark(batch, last, UNFINISHED, AWAITED)) {
         status = tp_wait(&batch->parker, plan.deadline);
     }
-    remark(batch, last, AWAITED, UNFINISHED);
-    tp_settle(credit, batch->marks[batch->read + 1] > AWAITED);
+    bool timed_out = remark(batch, last, AWAITED, UNFINISHED);
+    tp_gathered(gatherer, plan, timed_out ? count_ready(batch, plan.count) : plan.count);
     return status == TP_TIMEOUT ? TP_OK : status;
 }
 

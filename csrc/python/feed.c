@@ -95,7 +95,7 @@ static Fed submit_row_in_new_batch(Feed *feed, Waiter *collector)
 static Fed submit_row(Feed *feed, Waiter *collector)
 {
     bool may_append = feed->mode == ROW_BY_ROW && feed->latest && route_is_direct(&feed->route);
-    int appended = may_append ? batch_append(feed->latest, feed->row) : false;
+    int appended = may_append ? batch_append(feed->latest, feed->row) : 0;
     if (appended) {
         return (Fed){.rows = appended > 0 && !PyErr_Occurred()};
     }

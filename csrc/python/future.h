@@ -34,7 +34,7 @@ typedef struct {
     PyObject_HEAD
     tp_task task;
     /* NULL in a future that the user made, and after future_rest. So take a reference before
-     * letting other threads run, unless you own the task. */
+     * letting other threads run, unless you own the task or the future has extras. */
     Engine *engine;
     Call call;
     PyObject *dict, *weak_references; /* inherited ones would take more room and time */

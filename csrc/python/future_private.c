@@ -141,11 +141,14 @@ static int set_dict(PyObject *op, PyObject *value, void *closure)
 /* A method and no slot, which before 3.13 would bar subclasses from object.__setattr__. */
 PyObject *future_set_attribute(PyObject *op, PyObject *args)
 {
-    PyObject *name, *value;
     future_show_to_collector((Future *)op);
-    bool is_set = PyArg_UnpackTuple(args, "__setattr__", 2, 2, &name, &value) &&
-                  PyObject_GenericSetAttr(op, name, value) == 0;
-    return is_set ? Py_NewRef(Py_None) : NULL;
+    PyObject *super = PyObject_CallFunctionObjArgs((PyObject *)&PySuper_Type,
+                                                   state_of(op)->future_type, op, NULL);
+    PyObject *method = super ? PyObject_GetAttrString(super, "__setattr__") : NULL;
+    PyObject *none = method ? PyObject_Call(method, args, NULL) : NULL;
+    Py_XDECREF(method);
+    Py_XDECREF(super);
+    return none;
 }
 
 /* Closures: only read. */

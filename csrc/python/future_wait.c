@@ -41,6 +41,7 @@ static tp_status block_until_done(Future *future, Waiter *waiter, tp_time deadli
 {
     tp_status status = TP_OK;
     while (status == TP_OK && future_phase(future) <= RUNNING) {
+        /* Borrowed, which is enough for tp_wait_for_job. */
         tp_pool *pool = future->engine ? future->engine->pool : NULL;
         status = tp_wait_for_job(&waiter->parker, deadline, pool, (tp_job){&future->task, 0});
     }

@@ -108,7 +108,7 @@ static tp_status gather_in_order(Map *self, PyObject *source)
     if (!is_batch(self->state, source) || batch_is_ready((Batch *)source)) {
         return TP_OK;
     }
-    return batch_gather((Batch *)source, &self->gathering, spare_calls(self), self->deadline);
+    return batch_gather((Batch *)source, &self->gatherer, spare_calls(self), self->deadline);
 }
 
 static PyObject *read_one(Map *self, PyObject *source)

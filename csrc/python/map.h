@@ -18,7 +18,7 @@ typedef struct {
     size_t under_way;
     size_t workers; /* the pool's maximum when the map began */
     Fifo in_order;
-    tp_credit gathering; /* in order */
+    tp_gatherer gatherer; /* in order */
     Waiter *unordered;
     uint32_t generation;
 } Map;

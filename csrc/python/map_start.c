@@ -75,7 +75,7 @@ static PyObject *map_new(Submitter *submitter, PyObject *args, const Arguments *
     self->state = engine->state;
     self->generation = tp_generation;
     self->workers = engine_limits(engine).max_workers;
-    self->gathering = TP_GATHER_CREDIT;
+    self->gatherer = TP_NEW_GATHERER;
     self->window = is_ordered ? PY_SSIZE_T_MAX : default_window(engine);
     PyObject *iterables = PyTuple_GetSlice(args, 1, PY_SSIZE_T_MAX);
     if (!iterables || (!is_ordered && !(self->unordered = waiter_new_collector(self->state))) ||

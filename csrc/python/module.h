@@ -25,7 +25,7 @@
     X(CANCELLED) X(CANCELLED_AND_NOTIFIED) X(FINISHED) X(PENDING) X(RUNNING) X(_tpool_reject) \
     X(acquire) X(add_cancelled) X(add_done_callback) X(add_exception) X(add_result) X(call_soon) \
     X(call_soon_threadsafe) X(cancel) X(delay) X(done) X(finalize) X(front) X(initialize) \
-    X(notify_all) X(priority) X(release) X(_source) X(_copy_outcome) X(result) X(set_result) X(start) \
+    X(notify_all) X(priority) X(release) X(_source) X(_copy_outcome) X(result) X(_deliver) X(start) \
     X(submit) X(terminated) X(warn)
 // clang-format on
 

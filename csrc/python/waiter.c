@@ -22,7 +22,7 @@ Waiter *waiter_new_collector(ModuleState *state)
         return NULL;
     }
     waiter->wanted = 1;
-    waiter->gathering = TP_GATHER_CREDIT;
+    waiter->gatherer = TP_NEW_GATHERER;
     return waiter;
 }
 
@@ -104,14 +104,18 @@ tp_status waiter_block(Waiter *waiter, tp_time deadline)
 int waiter_make_room(Waiter *waiter, size_t count)
 {
     size_t total = waiter->outstanding + count;
-    if (total <= waiter->taken.slots) {
+    if (total <= waiter->room) {
         return 0;
     }
     ObjectLock lock;
     lock_object(&lock, waiter);
     int reserved = fifo_reserve(&waiter->finished, total);
     unlock_object(&lock);
-    return reserved < 0 ? -1 : fifo_reserve(&waiter->taken, total);
+    if (reserved < 0 || fifo_reserve(&waiter->taken, total) < 0) {
+        return -1;
+    }
+    waiter->room = Py_MIN(waiter->finished.slots, waiter->taken.slots);
+    return 0;
 }
 
 int waiter_expect(Waiter *waiter, PyObject *source, PyObject *note, size_t count)
@@ -196,7 +200,7 @@ static tp_status gather(Waiter *waiter, tp_gathering plan)
         take_finished(waiter, 1);
         status = TP_OK;
     }
-    tp_settle(&waiter->gathering, waiter->taken.count > 1);
+    tp_gathered(&waiter->gatherer, plan, waiter->taken.count);
     return status;
 }
 
@@ -207,7 +211,7 @@ PyObject *waiter_next(Waiter *waiter, size_t spare, tp_time deadline, tp_status 
         *status = TP_OK;
         return source;
     }
-    tp_gathering plan = tp_gather(&waiter->gathering, spare, deadline);
+    tp_gathering plan = tp_gather(&waiter->gatherer, spare, SIZE_MAX, deadline);
     *status = plan.count ? gather(waiter, plan) : TP_OK;
     *status = *status == TP_OK ? await_finished(waiter, 1, deadline) : *status;
     return *status == TP_OK ? waiter_pop(waiter) : NULL;
@@ -233,6 +237,7 @@ void waiter_close(Waiter *waiter, void (*leave)(Waiter *, PyObject *))
     Fifo unread = waiter->finished;
     waiter->finished = (Fifo){0}; /* with no room, a late notification is ignored */
     unlock_object(&lock);
+    waiter->room = 0;
     fifo_clear(&unread);
     fifo_clear(&waiter->taken);
     PyDict_Clear(waiter->watched);

@@ -12,7 +12,7 @@ typedef struct Waiter {
     Py_ssize_t remaining; /* the parker is notified once this is not positive */
     size_t wanted;        /* or, in a collector, once `finished` has this many */
     bool saw_failure, armed, stops_on_failure;
-    Fifo finished; /* this and `taken` each have room for all that are outstanding */
+    Fifo finished; /* has room for all that are outstanding */
 
     CACHE_LINE_GAP(before_owners);
     tp_parker parker;
@@ -24,7 +24,8 @@ typedef struct Waiter {
     PyObject *watched; /* a list of futures; in a collector, a dict from each to the owner's note */
     size_t outstanding; /* notifications expected and not yet popped */
     Fifo taken;         /* from `finished`, all at once, so that the two sides seldom meet */
-    tp_credit gathering;
+    size_t room;        /* in each of the two */
+    tp_gatherer gatherer;
     PyObject *loop;
     tp_time last_visit;            /* when the loop was last asked to look */
     void (*bell)(struct Waiter *); /* called, without the lock, for the first future while armed */
@@ -46,6 +47,11 @@ tp_status waiter_block(Waiter *waiter, tp_time deadline);
 
 /* For `count` notifications beyond those that are outstanding. */
 int waiter_make_room(Waiter *waiter, size_t count);
+/* One more from a source that it expects already, for which room has been made. */
+static inline void waiter_expect_another(Waiter *waiter)
+{
+    waiter->outstanding++;
+}
 /* Makes room for `count` more notifications from `source`, which is kept until it is forgotten. */
 int waiter_expect(Waiter *waiter, PyObject *source, PyObject *note, size_t count);
 /* Watches and expects a future. One that is given twice counts once. */

@@ -116,12 +116,14 @@ async def test_a_batch_of_results_wakes_the_loop_once(make_pool, gate, monkeypat
     assert len(wakes) == 1
 
 
+@pytest.mark.parametrize("end", ["cancel", "set_result", "set_exception"])
 @on_a_loop
-async def test_cancelling_cancels_a_queued_task(make_pool, gate):
+async def test_ending_it_early_cancels_a_queued_task(make_pool, gate, end):
     pool = make_pool(1)
     occupy(pool, gate)
-    pool.run(int).cancel()
-    await asyncio.sleep(0)
+    future = pool.run(int)
+    getattr(future, end)(Failure())
+    await asyncio.gather(future, return_exceptions=True)
     assert_stats(pool, queued=0, cancelled=1)
 
 

@@ -227,3 +227,16 @@ def test_an_error_that_nobody_read_is_logged(make_pool, caplog, enabled, read, i
     del future
     gc.collect()
     assert logged_errors(caplog) == [("tpool", Failure)] * is_logged
+
+
+def test_a_mixin_after_it_sees_attributes_being_set():
+    class Doubling:
+        def __setattr__(self, name, value):
+            object.__setattr__(self, name, 2 * value)
+
+    class Mixed(tpool.Future, Doubling):
+        pass
+
+    future = Mixed()
+    future.number = 21
+    assert vars(future) == {"number": 42}

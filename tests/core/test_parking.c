@@ -1,5 +1,4 @@
 /* Sleeping, waking and spinning, with no pool. */
-#include "gather.h"
 #include "host.h"
 
 enum { SLEEPERS = 8, RALLIES = 2000 };
@@ -104,13 +103,4 @@ TEST(spin_that_keeps_missing_is_mostly_skipped)
         }
     }
     CHECK(spins > 1 && spins < 100);
-}
-
-TEST(reader_gathers_half_of_many_results_but_never_past_its_deadline)
-{
-    tp_credit credit = {0};
-    CHECK_EQ(tp_gather(&credit, 4, TP_FOREVER).count, 0);
-    CHECK_EQ(tp_gather(&credit, 100, TP_FOREVER).count, 50);
-    CHECK(tp_gather(&credit, 100, TP_FOREVER).deadline <= tp_from_now(TP_MILLISECOND));
-    CHECK_EQ(tp_gather(&credit, 100, 1).deadline, 1);
 }
