@@ -16,7 +16,7 @@ ROWS, NOTES, MISSING = [], [], set()
 
 def pytest_addoption(parser):
     parser.addoption("--chart", metavar="FILE", help="draw the ratios into this file")
-    parser.addoption("--rounds", type=int, default=5, help="timed rounds of each contender")
+    parser.addoption("--rounds", type=int, default=9, help="timed rounds of each contender")
 
 
 @pytest.fixture

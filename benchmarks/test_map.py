@@ -70,6 +70,14 @@ def test_map_unordered(race, mappers, count):
     race(f"map_unordered, {count:,}", count, contenders)
 
 
+def test_map_unordered_over_a_generator(race, pair):
+    pools = pair()
+    contenders = each(pools, lambda pool: map_all(pool, identity, (i for i in range(50_000))))
+    unordered = pools["tpool"].map_unordered
+    contenders["tpool"] = lambda: list(unordered(identity, (i for i in range(50_000))))
+    race("map_unordered over a generator", 50_000, contenders)
+
+
 def test_skewed_map(race, mappers):
     def slow_at_first(i):
         if i < 40:
@@ -82,8 +90,9 @@ def test_skewed_map(race, mappers):
 def race_against_serial(race, mappers, title, fn, items):
     contenders = each(mappers, map_all, fn, items)
     contenders["tpool submit"] = lambda: submit_each(mappers["tpool"], fn, items)
+    contenders["tpool map_unordered"] = lambda: list(mappers["tpool"].map_unordered(fn, items))
     contenders["serial"] = lambda: collections.deque(map(fn, items))
-    race(title, len(items), contenders, baseline="serial", floor=1.6, goal=1.9)
+    race(title, len(items), contenders, baseline="serial", floor=1.6, goal=1.9, rounds=15)
 
 
 def test_hashing(race, mappers):

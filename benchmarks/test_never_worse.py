@@ -80,6 +80,15 @@ def test_socket_tasks(race, pair, stack):
     race("socket round trips on 8 workers", 4000, each(pair(8), submit_all, 4000, ping), floor=1)
 
 
+def test_tasks_that_wait_for_the_reader(race, pair):
+    def two_ahead(pool):
+        permits = threading.Semaphore(2)
+        for _ in pool.map(lambda _: permits.acquire(), range(2000)):
+            permits.release()
+
+    race("map whose tasks wait for its reader", 2000, each(pair(1), two_ahead), floor=1)
+
+
 def test_beside_a_cpu_bound_thread(race, pair):
     def start_sleepers(pool):
         starts, stop = [], []
@@ -100,8 +109,9 @@ def test_beside_a_cpu_bound_thread(race, pair):
         neighbour.join()
         return max(starts) - begin
 
-    contenders = each(pair(32), start_sleepers)
-    race("starting 32 sleepers beside a CPU-bound thread", 1, contenders, floor=1, rounds=15)
+    # One burst takes a whole number of switch intervals, by the luck of the GIL's queue.
+    contenders = each(pair(32), lambda pool: sum(start_sleepers(pool) for _ in range(10)))
+    race("starting 32 sleepers beside a CPU-bound thread", 10, contenders, floor=1)
 
 
 def test_gil_wait_while_c_callables_drain(pair, note):

@@ -35,7 +35,8 @@ def race_program(race, pair, stack):
     def run(title, fn, items):
         pools = pair() | {"ThreadPool": stack.enter_context(ThreadPool(4))}
         contenders = each(pools, lambda pool: list(pool.map(fn, items)))
-        race(title, len(items), contenders | {"serial": lambda: list(map(fn, items))})
+        contenders["serial"] = lambda: list(map(fn, items))
+        race(title, len(items), contenders, rounds=25)
 
     return run
 

@@ -9,9 +9,6 @@ typedef struct {
     unsigned skips_left, penalty;
 } tp_credit;
 
-/* So that a spin which never pays costs under a microsecond per wait. */
-enum { TP_MAX_PENALTY = 64 };
-
 /* Says whether to gamble this time, and counts it as skipped if not. */
 static inline bool tp_is_earned(tp_credit *credit)
 {
@@ -22,14 +19,14 @@ static inline bool tp_is_earned(tp_credit *credit)
     return false;
 }
 
-static inline void tp_settle(tp_credit *credit, bool has_paid)
+static inline void tp_settle(tp_credit *credit, bool has_paid, unsigned max_penalty)
 {
     if (has_paid) {
         credit->penalty /= 2;
         return;
     }
     credit->skips_left = credit->penalty;
-    if (credit->penalty < TP_MAX_PENALTY) {
+    if (credit->penalty < max_penalty) {
         credit->penalty = credit->penalty ? 2 * credit->penalty : 1;
     }
 }

@@ -4,6 +4,8 @@
 
 #define LONGEST_DELAY (1 * TP_MILLISECOND)
 enum { MIN_SPARE = 16 };
+/* So that trying for more in vain costs a microsecond per wait. */
+enum { MAX_PENALTY = 1024 };
 
 /* Half, so that the workers have the rest to go on with. A worker never gathers: the results may be
  * waiting for it. */
@@ -24,7 +26,7 @@ void tp_gathered(tp_gatherer *gatherer, tp_gathering plan, size_t arrived)
 {
     bool has_all = arrived >= plan.count;
     if (plan.count > gatherer->proven) {
-        tp_settle(&gatherer->credit, has_all);
+        tp_settle(&gatherer->credit, arrived > gatherer->proven, MAX_PENALTY);
     } else if (has_all) {
         return;
     }

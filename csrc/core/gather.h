@@ -15,7 +15,7 @@ typedef struct {
 } tp_gatherer;
 
 /* The first results always come at once. */
-#define TP_NEW_GATHERER ((tp_gatherer){.credit = {.skips_left = 2, .penalty = TP_MAX_PENALTY}})
+#define TP_NEW_GATHERER ((tp_gatherer){.credit = {.skips_left = 2, .penalty = 64}})
 
 typedef struct {
     size_t count;     /* to wait for; 0 if the reader should wait for just the next, as usual */

@@ -4,6 +4,8 @@
 
 enum { AWAKE, ASLEEP, NOTIFIED };
 
+/* So that a spin which never pays costs under a microsecond per wait. */
+enum { MAX_PENALTY = 64 };
 /* How much longer a spinner that has been notified waits for the global lock. */
 #define BATON_BUDGET (30 * TP_MICROSECOND)
 enum { POLLS_PER_CLOCK_READ = 16 };
@@ -122,7 +124,7 @@ bool tp_spin(tp_parker *parker, tp_credit *spinner, tp_time budget)
 {
     bool hit = poll_for(parker, budget) ||
                (tp_parker_is_notified(parker) && poll_for(parker, BATON_BUDGET));
-    tp_settle(spinner, hit && !shares_cpu_with_notifier(parker));
+    tp_settle(spinner, hit && !shares_cpu_with_notifier(parker), MAX_PENALTY);
     return hit;
 }
 

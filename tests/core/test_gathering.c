@@ -2,7 +2,7 @@
 #include "gather.h"
 #include "host.h"
 
-enum { WAITS = 1000, SPARE = 100 };
+enum { WAITS = 10000, SPARE = 100 };
 
 TEST(reader_gathers_half_of_many_results_but_never_past_its_deadline)
 {
@@ -33,7 +33,7 @@ TEST(reader_seldom_waits_for_more_than_can_come_and_notices_when_more_can)
 {
     for (size_t can_come = 0; can_come < SPARE / 2; can_come++) {
         tp_gatherer gatherer = TP_NEW_GATHERER;
-        CHECK(count_timeouts(&gatherer, can_come) < WAITS / 50);
+        CHECK(count_timeouts(&gatherer, can_come) < WAITS / 500);
         count_timeouts(&gatherer, SPARE);
         CHECK_EQ(tp_gather(&gatherer, SPARE, SIZE_MAX, TP_FOREVER).count, SPARE / 2);
     }
