@@ -3,7 +3,8 @@
     python tests/guarantees/out_of_memory.py submit
 
 The worker is started beforehand, since threading.Thread.start() hangs if the new thread runs out
-of memory. It is held on a bare lock, which allocates nothing.
+of memory. It is held on a bare lock, which allocates nothing. Likewise what run() imports on first
+use is imported beforehand: without memory, importlib raises RuntimeError, or on 3.15 crashes.
 """
 
 import _testcapi
@@ -16,6 +17,7 @@ import threading
 import time
 
 import tpool
+import tpool._asyncio
 
 PATIENCE = 20
 # An allocation may fail unnoticed, so the end is a stretch of calls that all succeed.
