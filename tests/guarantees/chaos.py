@@ -151,7 +151,7 @@ class Client:
 
     def map(self, burst):
         """A map stops at its first cancelled item, and then some others may still be running."""
-        numbers, seen = range(burst.count), []
+        numbers, seen = self.random.choice((list, iter))(range(burst.count)), []
         is_ordered = self.random.random() < 0.7
         method = self.pool.map if is_ordered else self.pool.map_unordered
         try:
