@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass, field
 
 # Contenders that are there for reference.
-NOT_POOLS = ("tpool", "built-in", "serial")
+NOT_POOLS = ("tpool", "built-in", "serial", "bare")
 
 
 @dataclass

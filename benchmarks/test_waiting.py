@@ -30,6 +30,21 @@ def test_our_function(race, pair, name, count):
     race(f"tpool.{name}, {count:,}", count, contenders, **targets)
 
 
+def bare_future(pending, fn, value):
+    """The limit: a future with no thread behind it, which the loop's next turn finishes."""
+    future = asyncio.Future()
+    if not pending:
+        future.get_loop().call_soon(finish_all, pending)
+    pending.append(future)
+    return future
+
+
+def finish_all(pending):
+    for future in pending:
+        future.set_result(None)
+    pending.clear()
+
+
 @pytest.fixture(params=["asyncio", "uvloop"])
 def race_on_loop(request, race, pair, peer, stack):
     """Races a coroutine function that takes a to_thread, on each kind of loop."""
@@ -39,6 +54,7 @@ def race_on_loop(request, race, pair, peer, stack):
     runner.get_loop().set_default_executor(pools["standard"])
     ways = {"to_thread": asyncio.to_thread, "tpool": pools["tpool"].run}
     ways["tpool run_in_executor"] = partial(runner.get_loop().run_in_executor, pools["tpool"])
+    ways["bare futures"] = partial(bare_future, [])
     if anyio := peer("anyio.to_thread"):
         ways["AnyIO"] = anyio.run_sync
     if hypertile := peer("hypertile"):
@@ -61,7 +77,7 @@ async def one_by_one(to_thread, count):
 
 
 def test_gather(race_on_loop):
-    race_on_loop("gather of 5,000 run", 5000, gather, floor=10, goal=20)
+    race_on_loop("gather of 5,000 run", 5000, gather, floor=10, goal=20, rounds=15)
 
 
 def test_small_gather(race_on_loop):

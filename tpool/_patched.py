@@ -53,10 +53,15 @@ def patched_submit(executor: Any, direct: _core.Submitter) -> Callable[..., AnyF
 class _Captured:
     """A standard work item's call. Its future lives on only if someone else has a use for it."""
 
-    def __init__(self, item: Any) -> None:
+    __slots__ = ("_kept_for_its_callbacks", "call", "future", "is_returned", "notes")
+
+    def __init__(self, item: Any, returned: object = None) -> None:
         self.call = item.task if hasattr(item, "task") else (item.fn, item.args, item.kwargs)
         fields = vars(item.future)
-        self.notes = {name: fields[name] for name in fields.keys() - _STANDARD_FIELDS}
+        self.notes = None
+        if len(fields) > len(_STANDARD_FIELDS):
+            self.notes = {name: fields[name] for name in fields.keys() - _STANDARD_FIELDS}
+        self.is_returned = item.future is returned
         self.future = weakref.ref(item.future)
         self._kept_for_its_callbacks = item.future if item.future._done_callbacks else None
 
@@ -88,13 +93,16 @@ def _submit_through_patch(
         returned: Any = Standard.submit(executor, fn, *args, **kwargs)
     finally:
         _this_thread.capturing = outer
-    index = next((i for i, item in enumerate(items) if item.future is returned), None)
-    captured = list(map(_Captured, items))
-    items.clear()
-    if index is not None:
-        returned = None  # the caller gets ours instead
-    futures = [each.admit(direct.submit) for each in captured]
-    future: AnyFuture = returned if index is None else futures[index]
+    captured = []
+    while items:
+        captured.append(_Captured(items.pop(0), returned))
+    for each in captured:
+        if each.is_returned:
+            del returned  # the caller gets ours instead
+            returned = each.admit(direct.submit)
+        else:
+            each.admit(direct.submit)
+    future: AnyFuture = returned
     return future
 
 

@@ -34,6 +34,9 @@ static void deliver_one(ModuleState *state, PyObject *future, PyObject *awaitabl
         tell_method(awaitable, state->str._copy_outcome, NULL);
     }
     Py_XDECREF(ending.value);
+    if (!PyErr_Occurred()) { /* so that the task is freed while it is still in the cache */
+        PyObject_SetAttr(awaitable, state->str._source, Py_None);
+    }
 }
 
 /* Goes on after an exception, since only running dry arms the bridge again. */
@@ -230,8 +233,9 @@ static PyObject *run_on(PyObject *loop, const Route *route, const CallView *view
     ModuleState *state = route->executor->engine->state;
     Waiter *bridge = bridge_to(state, loop);
     PyObject *awaitable = bridge ? call_asyncio(state, RUN_FUTURE) : NULL;
+    bool is_direct = route_is_direct(route);
     PyObject *future = awaitable ? route_submit(route, view) : NULL;
-    if (future && (future = waiter_distinct(bridge, future))) {
+    if (future && (is_direct || (future = waiter_distinct(bridge, future)))) {
         link_up(bridge, future, awaitable);
     }
     Py_XDECREF(future);
