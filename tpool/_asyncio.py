@@ -12,7 +12,7 @@ class RunFuture(asyncio.Future[Any]):
 
     # A done-callback could do that too, but would cost every task several objects.
     __slots__ = ("_source",)
-    _source: AnyFuture  # the extension sets it, and drops it once this is done
+    _source: AnyFuture  # the extension sets it, and drops it once it has delivered the outcome
 
     _deliver = asyncio.Future.set_result  # for the extension, when the task has returned
 

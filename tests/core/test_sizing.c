@@ -58,7 +58,8 @@ TEST(tasks_that_need_each_other_wake_every_sleeping_worker)
     }
 }
 
-/* The test's thread hogs the global lock, so workers that it has woken stay on their way. */
+/* The nap keeps the global lock, which starves the workers. This shows that none is left asleep
+ * then; how soon they start is for the benchmarks. */
 TEST(tasks_that_need_each_other_start_beside_a_thread_that_hogs_the_global_lock)
 {
     open_fixed(8);
