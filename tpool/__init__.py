@@ -27,11 +27,10 @@ except ModuleNotFoundError:
     ) from None
 
 from . import _binding as _binding
-from ._errors import Interrupted, RejectedError
-from ._executor import ThreadPoolExecutor
-from ._future import Future, ScheduledFuture
-from ._presets import cached, cpu_bound, fixed, io_bound, scheduled, single
-from ._queues import (
+from ._futures.future import Future, ScheduledFuture
+from ._pool.executor import ThreadPoolExecutor
+from ._pool.presets import cached, cpu_bound, fixed, io_bound, scheduled, single
+from ._pool.queues import (
     ArrayBlockingQueue,
     BlockingQueue,
     DelayQueue,
@@ -40,20 +39,21 @@ from ._queues import (
     PriorityBlockingQueue,
     SynchronousQueue,
 )
-from ._scheduled import ScheduledThreadPoolExecutor
-from ._stats import Histogram, RunningTask, State, Stats
-from ._view import ExecutorView
+from ._pool.scheduled import ScheduledThreadPoolExecutor
+from ._pool.stats import Histogram, RunningTask, State, Stats
+from ._pool.view import ExecutorView
+from ._support.errors import Interrupted, RejectedError
 
 if TYPE_CHECKING:
-    from ._tune import tune
-    from ._tune_report import Trial, TuneError, TuneReport
+    from ._tune.report import Trial, TuneError, TuneReport
+    from ._tune.sweep import tune
 else:
     # Few programs run a load test, so its modules are imported on first use.
     _LAZY = {
-        "Trial": "._tune_report",
-        "TuneError": "._tune_report",
-        "TuneReport": "._tune_report",
-        "tune": "._tune",
+        "Trial": "._tune.report",
+        "TuneError": "._tune.report",
+        "TuneReport": "._tune.report",
+        "tune": "._tune.sweep",
     }
 
     def __getattr__(name):

@@ -11,9 +11,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NoReturn
 
-from . import _tune_words as words
-from ._tune import tune
-from ._tune_report import TuneError, TuneReport, plot_format
+from ._tune import words
+from ._tune.report import TuneError, TuneReport, plot_format
+from ._tune.sweep import tune
 
 _DESCRIPTION = """\
 Find how many workers a task should have, by running it at a range of counts.

@@ -9,7 +9,11 @@ import datetime
 from concurrent.futures import _base, thread
 from types import SimpleNamespace
 
-from . import _core, _errors, _future, _green, _patched, _report, _view
+from . import _core
+from ._compat import patched
+from ._futures import future
+from ._pool import view
+from ._support import errors, green, report
 
 
 def _breathe() -> None:
@@ -19,7 +23,7 @@ def _breathe() -> None:
 def _load_asyncio() -> tuple[object, type]:
     from asyncio import get_running_loop
 
-    from ._asyncio import RunFuture
+    from ._futures.aio import RunFuture
 
     return get_running_loop, RunFuture
 
@@ -28,33 +32,33 @@ _core.bind(
     SimpleNamespace(
         BrokenThreadPool=thread.BrokenThreadPool,
         CancelledError=concurrent.futures.CancelledError,
-        Condition=_future.Condition,
+        Condition=future.Condition,
         DoneAndNotDoneFutures=_base.DoneAndNotDoneFutures,
-        Future=_future.Future,
-        Interrupted=_errors.Interrupted,
+        Future=future.Future,
+        Interrupted=errors.Interrupted,
         InvalidStateError=concurrent.futures.InvalidStateError,
-        RejectedError=_errors.RejectedError,
-        ScheduledFuture=_future.ScheduledFuture,
-        UnreadError=_report.UnreadError,
-        View=_view.ExecutorView,
+        RejectedError=errors.RejectedError,
+        ScheduledFuture=future.ScheduledFuture,
+        UnreadError=report.UnreadError,
+        View=view.ExecutorView,
         breathe=_breathe,
-        follow=_future.follow,
-        foreign_standing=_future.foreign_standing,
-        is_from_signal=_errors.is_from_signal,
-        is_green=_green.is_green,
+        follow=future.follow,
+        foreign_standing=future.foreign_standing,
+        is_from_signal=errors.is_from_signal,
+        is_green=green.is_green,
         load_asyncio=_load_asyncio,
-        log_callback_error=_report.log_callback_error,
-        log_error=_report.log_error,
-        patched_submit=_patched.patched_submit,
-        raise_unexpected_state=_report.raise_unexpected_state,
-        report_failure=_report.report_failure,
-        report_uncaught=_report.report_uncaught,
-        require_real_threads=_green.require_real_threads,
+        log_callback_error=report.log_callback_error,
+        log_error=report.log_error,
+        patched_submit=patched.patched_submit,
+        raise_unexpected_state=report.raise_unexpected_state,
+        report_failure=report.report_failure,
+        report_uncaught=report.report_uncaught,
+        require_real_threads=green.require_real_threads,
         standard_as_completed=_base.as_completed,
         standard_executor=thread.ThreadPoolExecutor,
         standard_wait=_base.wait,
         timedelta=datetime.timedelta,
-        unwatch_foreign=_future.unwatch_foreign,
-        watch_foreign=_future.watch_foreign,
+        unwatch_foreign=future.unwatch_foreign,
+        watch_foreign=future.watch_foreign,
     )
 )

@@ -9,10 +9,10 @@ from typing import Any, Final, Generic, ParamSpec, Self, TypeAlias, TypeVar, fin
 
 from typing_extensions import disjoint_base
 
-from ._crew import Crew
-from ._future import Future, ScheduledFuture
-from ._settings import Sizing
-from ._view import ExecutorView
+from ._futures.future import Future, ScheduledFuture
+from ._pool.settings import Sizing
+from ._pool.threads import WorkerThreads
+from ._pool.view import ExecutorView
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -81,10 +81,10 @@ class MapIterator(Generic[_T]):
     def close(self) -> None: ...
 
 @final
-class Engine:
+class Pool:
     def __new__(
         cls,
-        crew: Crew,
+        threads: WorkerThreads,
         sizing: Sizing,
         queue: int,
         queue_first: bool,
@@ -117,7 +117,7 @@ class Engine:
 
 @disjoint_base
 class Submitter:
-    _tpool_engine: Engine
+    _tpool_pool: Pool
     def submit(
         self, fn: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.kwargs
     ) -> Future[_T]: ...

@@ -10,7 +10,7 @@ from typing import Any
 
 from distributed import Status, Worker, WorkerPlugin
 
-from ._executor import ThreadPoolExecutor
+from ._pool.executor import ThreadPoolExecutor
 
 __all__ = ["PoolPlugin"]
 

@@ -18,8 +18,8 @@ from prometheus_client.core import (
     Metric,
 )
 
-from . import _stats
-from ._executor import ThreadPoolExecutor
+from ._pool.executor import ThreadPoolExecutor
+from ._pool.stats import Stats, snapshot
 
 __all__ = ["PoolCollector"]
 
@@ -72,7 +72,7 @@ class PoolCollector:
         if name is not None and not isinstance(name, str):
             raise TypeError(f"name must be a string, not {name!r}")
         with self._lock:
-            label = self._label_of(pool) or self._free_label(name or str(pool._tpool_crew.name))
+            label = self._label_of(pool) or self._free_label(name or str(pool._tpool_threads.name))
             self._pools[label] = pool
         return label
 
@@ -102,17 +102,17 @@ class PoolCollector:
 
 class _Reading(NamedTuple):
     label: str
-    stats: _stats.Stats
+    stats: Stats
     max_workers: float
     capacity: float
 
 
 def _read(label: str, pool: ThreadPoolExecutor) -> _Reading:
-    """From the engine, because a subclass may use the public names for things of its own."""
-    engine = pool._tpool_engine
-    sizing = engine.sizing
+    """From the C pool, because a subclass may use the public names for things of its own."""
+    handle = pool._tpool_pool
+    sizing = handle.sizing
     capacity = math.inf if sizing.capacity is None else sizing.capacity
-    return _Reading(label, _stats.snapshot(engine), sizing.max_workers, capacity)
+    return _Reading(label, snapshot(handle), sizing.max_workers, capacity)
 
 
 def _metrics(readings: list[_Reading]) -> Iterator[Metric]:

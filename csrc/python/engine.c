@@ -52,7 +52,7 @@ static PyObject *hook_or_null(PyObject *hook)
 
 static int engine_setup(Engine *self, PyObject *args, PyObject *kwargs)
 {
-    static char *names[] = {"crew",
+    static char *names[] = {"threads",
                             "sizing",
                             "queue",
                             "queue_first",
@@ -305,7 +305,7 @@ static PyType_Slot engine_slots[] = {
 };
 
 PyType_Spec engine_spec = {
-    .name = "tpool._core.Engine",
+    .name = "tpool._core.Pool",
     .basicsize = sizeof(Engine),
     .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_IMMUTABLETYPE,
     .slots = engine_slots,

@@ -204,7 +204,7 @@ static PyMethodDef scheduler_methods[] = {
 };
 
 static PyGetSetDef submitter_getset[] = {
-    {"_tpool_engine", submitter_get_engine, submitter_set_engine, NULL, NULL},
+    {"_tpool_pool", submitter_get_engine, submitter_set_engine, NULL, NULL},
     {0},
 };
 

@@ -17,7 +17,7 @@ import threading
 import time
 
 import tpool
-import tpool._asyncio
+import tpool._futures.aio
 
 PATIENCE = 20
 # An allocation may fail unnoticed, so the end is a stretch of calls that all succeed.

@@ -19,7 +19,7 @@ def test_it_loads_no_third_party_package_and_no_tool():
     # The standard library's list leaves out the private modules that its build generates.
     packages = {name.partition(".")[0] for name in loaded if not name.startswith("_")}
     assert packages - sys.stdlib_module_names == {"tpool"}
-    assert not {"asyncio", "argparse", "tpool._tune", "tpool._tune_report"} & set(loaded)
+    assert not {"asyncio", "argparse", "tpool._tune"} & set(loaded)
 
 
 def test_every_public_name_is_there_and_listed():

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tpool import _tune_words as words
+from tpool._tune import words
 
 JOBS = """
 import os, sys, threading

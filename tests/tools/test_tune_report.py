@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 
 import tpool
-from tpool._tune import has_levelled_off
-from tpool._tune_trial import Measurement, bucket_of, summarize
+from tpool._tune.sweep import has_levelled_off
+from tpool._tune.trial import Measurement, bucket_of, summarize
 
 TYPICAL = {"spread": 0.01, "median": 0.002, "p99": 0.0305, "cpu": 0.1, "gil_wait": 0.0001}
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from . import _core
+from .. import _core
 
 
 class State(enum.IntEnum):
@@ -79,6 +79,6 @@ class RunningTask:
     elapsed: float | None
 
 
-def snapshot(engine: _core.Engine) -> Stats:
-    state, counts, histograms = engine.stats()
+def snapshot(pool: _core.Pool) -> Stats:
+    state, counts, histograms = pool.stats()
     return Stats(State(state), *counts, *(Histogram(*fields) for fields in histograms))

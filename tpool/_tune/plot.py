@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
-from ._tune_report import TuneReport, format_rate, format_seconds, plot_format
+from .report import TuneReport, format_rate, format_seconds, plot_format
 
 _MOST_TICKS = 18
 

@@ -140,7 +140,7 @@ class TuneReport:
 
     def plot(self, path: str | os.PathLike[str]) -> None:
         """Draw it into a .png, .svg or .pdf file. It needs the `plot` extra."""
-        from ._tune_plot import draw
+        from .plot import draw
 
         draw(self, path)
 

@@ -5,7 +5,7 @@ import operator
 from collections.abc import Collection
 from typing import Any
 
-from . import _core
+from .. import _core
 
 
 def whole_number(name: str, value: Any, minimum: int) -> int:

@@ -19,9 +19,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from . import _core
-from ._executor import ThreadPoolExecutor
-from ._tune_report import Trial, TuneError, counted, describe_error
+from .. import _core
+from .._pool.executor import ThreadPoolExecutor
+from .report import Trial, TuneError, counted, describe_error
 
 _WARM_UP = 0.1  # of the duration
 _LONGEST_SAMPLE_INTERVAL = 0.05

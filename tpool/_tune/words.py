@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from ._tune_report import describe_error
+from .report import describe_error
 
 _SECONDS_IN = {"": 1, "s": 1, "ms": 0.001, "m": 60, "min": 60}
 

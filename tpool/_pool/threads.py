@@ -1,6 +1,6 @@
 """A pool's threads, and the users' code that runs as each starts and ends.
 
-Only the extension calls most of this. Workers keep a crew alive, so it refers to its executor
+Only the extension calls most of this. Workers keep it alive, so it refers to its executor
 weakly. It takes no lock, because a signal handler may re-enter any of it.
 """
 
@@ -12,14 +12,14 @@ from collections.abc import Callable, Iterable
 from types import MethodType
 from typing import Any
 
-from . import _core
-from ._errors import is_from_signal
-from ._green import require_real_threads
-from ._registry import Registry
-from ._report import LOGGER, STANDARD_LOGGER, log_error
+from .. import _core
+from .._support.errors import is_from_signal
+from .._support.green import require_real_threads
+from .._support.registry import Registry
+from .._support.report import LOGGER, STANDARD_LOGGER, log_error
 
 
-class Crew:
+class WorkerThreads:
     def __init__(
         self,
         executor: Any,
@@ -36,7 +36,7 @@ class Crew:
         self.initializer = initializer
         self.initargs = initargs
         # As in the standard pool, threads that end at shutdown stay in it.
-        self.threads: set[threading.Thread] = set()
+        self.started: set[threading.Thread] = set()
         self._retired: set[threading.Thread] = set()  # and perhaps still alive
         self._starting: Registry[threading.Thread] = Registry()  # not yet at their target
         self._executor = weakref.ref(executor)
@@ -66,9 +66,9 @@ class Crew:
         thread.start()
         if thread.ident is None:
             raise RuntimeError("thread_factory returned a Thread whose start() does nothing")
-        self.threads.add(thread)
+        self.started.add(thread)
         if thread in self._retired or not thread.is_alive():
-            self.threads.discard(thread)
+            self.started.discard(thread)
 
     def _make_thread(self, ticket: _core.Ticket, name: str) -> threading.Thread:
         if self._factory is None:
@@ -90,7 +90,7 @@ class Crew:
 
     def initialize(self, thread: threading.Thread) -> contextvars.Context | None:
         """Return the context that the initializer leaves, or None if it fails."""
-        self.threads.add(thread)  # its starter may be late, or have been interrupted
+        self.started.add(thread)  # its starter may be late, or have been interrupted
         self._starting.discard(thread)
         try:
             if self.initializer is not None:
@@ -104,7 +104,7 @@ class Crew:
         if retiring:
             self._retired -= {other for other in self._retired.copy() if not other.is_alive()}
             self._retired.add(thread)
-            self.threads.discard(thread)
+            self.started.discard(thread)
         if initialized and self._finalizer is not None:
             call_and_log(self._finalizer)
 
@@ -118,7 +118,7 @@ class Crew:
 
     def join(self) -> None:
         """For a pool that has terminated. Its own threads must not wait for each other."""
-        threads = self.threads.copy() | self._retired.copy()
+        threads = self.started.copy() | self._retired.copy()
         if not _includes_caller(threads):
             for thread in threads:
                 thread.join()

@@ -10,10 +10,11 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import timedelta
 from typing import Any
 
-from . import _checks, _core
-from ._settings import cpu_count
-from ._tune_report import TOLERANCE, Trial, TuneReport, counted, format_rate
-from ._tune_trial import Measurement, Workload, measure, summarize
+from .. import _core
+from .._pool.settings import cpu_count
+from .._support import checks
+from .report import TOLERANCE, Trial, TuneReport, counted, format_rate
+from .trial import Measurement, Workload, measure, summarize
 
 _LADDER = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
 _PATIENCE = 3  # counts in a row that gain nothing
@@ -54,11 +55,11 @@ def tune(
     """
     name = _name_of(fn)
     _check_task(fn, name)
-    _checks.optional_callable("initializer", initializer)
-    _checks.optional_callable("finalizer", finalizer)
+    checks.optional_callable("initializer", initializer)
+    checks.optional_callable("finalizer", finalizer)
     counts = _LADDER if workers is None else _checked_counts(workers)
     seconds = _checked_duration(duration)
-    repeats = _checks.whole_number("repeats", repeats, 1)
+    repeats = checks.whole_number("repeats", repeats, 1)
     say = _say if _core.flag(progress, "progress") else lambda text: None
     initialize = None if initializer is None else functools.partial(initializer, *initargs)
     workload = Workload(name, fn, _arguments(inputs), initialize, finalizer)
@@ -118,7 +119,7 @@ def _check_task(fn: Any, name: str) -> None:
 def _checked_counts(workers: Iterable[int]) -> Sequence[int]:
     if isinstance(workers, str) or not isinstance(workers, Iterable):
         raise TypeError(f"workers must be the counts to try, such as [1, 2, 4], not {workers!r}")
-    counts = sorted({_checks.whole_number("each of workers", count, 1) for count in workers})
+    counts = sorted({checks.whole_number("each of workers", count, 1) for count in workers})
     if not counts:
         raise ValueError("workers must have at least one count")
     return counts

@@ -14,8 +14,8 @@ from concurrent.futures import thread as standard
 from types import FunctionType
 from typing import Any
 
-from . import _core
-from ._future import AnyFuture, mirror
+from .. import _core
+from .._futures.future import AnyFuture, mirror
 
 Standard = standard.ThreadPoolExecutor
 _STANDARD_FIELDS = set(vars(Future()))

@@ -4,7 +4,7 @@ import asyncio
 import concurrent.futures
 from typing import Any
 
-from ._future import AnyFuture
+from .future import AnyFuture
 
 
 class RunFuture(asyncio.Future[Any]):

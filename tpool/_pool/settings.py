@@ -6,8 +6,9 @@ import sys
 from dataclasses import dataclass, replace
 from typing import Any
 
-from . import _checks, _core
-from ._queues import BlockingQueue, Kind
+from .. import _core
+from .._support import checks
+from .queues import BlockingQueue, Kind
 
 # In the order of tp_policy in csrc/core/pool.h, where a handler comes next.
 POLICIES = ("abort", "caller_runs", "discard", "discard_oldest", "block")
@@ -36,9 +37,9 @@ class Sizing:
     queue_first: bool
 
     def __post_init__(self) -> None:
-        limit = _checks.worker_limit(self.max_workers)
+        limit = checks.worker_limit(self.max_workers)
         if self.core_workers is not None:
-            self.core_workers = _checks.whole_number("core_workers", self.core_workers, 0)
+            self.core_workers = checks.whole_number("core_workers", self.core_workers, 0)
         self.keep_alive = _core.seconds(self.keep_alive, "keep_alive")
         self.allow_core_timeout = _core.flag(self.allow_core_timeout, "allow_core_timeout")
         if self.allow_core_timeout and not self.keep_alive:
@@ -78,7 +79,7 @@ class Sizing:
 
     def for_core(self) -> tuple[int, int, int, float, bool, int]:
         """The fields of tp_limits."""
-        limit = _checks.worker_limit(self.max_workers)
+        limit = checks.worker_limit(self.max_workers)
         return (
             limit if self.core_workers is None else self.core_workers,
             limit,
@@ -99,7 +100,7 @@ class Sizing:
 
     def _checked_capacity(self, capacity: Any) -> int | None:
         if self.kind not in (Kind.RING, Kind.HANDOFF):
-            return None if capacity == math.inf else _checks.whole_number("capacity", capacity, 1)
+            return None if capacity == math.inf else checks.whole_number("capacity", capacity, 1)
         if capacity != self.capacity:
             raise ValueError(
                 "capacity is fixed in an ArrayBlockingQueue and in a SynchronousQueue: "
@@ -119,7 +120,7 @@ def initial_sizing(
 ) -> Sizing:
     if growth is None:
         growth = "threads_first" if core_workers is None else "queue_first"
-    queue_first = _checks.one_of("growth", growth, GROWTH_ORDERS) == "queue_first"
+    queue_first = checks.one_of("growth", growth, GROWTH_ORDERS) == "queue_first"
     if max_workers is None:
         can_grow = not (queue_first and _never_fills(queue._kind, queue.capacity))
         max_workers = _default_max_workers(core_workers, can_grow)
@@ -139,7 +140,7 @@ def _default_max_workers(core_workers: Any, can_grow: bool) -> int:
     standard = min(32, cpu_count() + 4)
     if core_workers is None:
         return standard
-    return max(_checks.whole_number("core_workers", core_workers, 0), standard if can_grow else 1)
+    return max(checks.whole_number("core_workers", core_workers, 0), standard if can_grow else 1)
 
 
 def _never_fills(kind: Kind, capacity: int | None) -> bool:
@@ -150,4 +151,4 @@ def _never_fills(kind: Kind, capacity: int | None) -> bool:
 def _policy_of(on_reject: Any) -> str | None:
     if callable(on_reject):
         return None
-    return _checks.one_of("on_reject", on_reject, POLICIES, " or a handler(task, pool)")
+    return checks.one_of("on_reject", on_reject, POLICIES, " or a handler(task, pool)")

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
 from typing import Any, TypeVar
 
-from . import _core
-from ._future import AnyFuture, Future
+from .. import _core
+from .._futures.future import AnyFuture, Future
 
 T = TypeVar("T")
 

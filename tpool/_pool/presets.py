@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ._executor import ThreadPoolExecutor
-from ._scheduled import ScheduledThreadPoolExecutor
-from ._settings import cpu_count
+from .executor import ThreadPoolExecutor
+from .scheduled import ScheduledThreadPoolExecutor
+from .settings import cpu_count
 
 _LIKE_JAVA: dict[str, Any] = {"growth": "queue_first"}
 

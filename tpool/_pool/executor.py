@@ -9,15 +9,17 @@ from datetime import timedelta
 from types import FunctionType, TracebackType
 from typing import Any, Literal, NoReturn, Self
 
-from . import _checks, _core, _process, _stats
-from ._attributes import reading, yield_to_later_bases
-from ._crew import Crew
-from ._green import is_green, require_real_threads
-from ._private import PrivateNames, Standard, default_name, refuse_private_overrides
-from ._queues import BlockingQueue, as_queue
-from ._settings import initial_sizing
-from ._stats import RunningTask, State, Stats
-from ._view import Submitting
+from .. import _core
+from .._compat.attributes import reading, yield_to_later_bases
+from .._compat.private import PrivateNames, Standard, default_name, refuse_private_overrides
+from .._support import checks
+from .._support.green import is_green, require_real_threads
+from . import process
+from .queues import BlockingQueue, as_queue
+from .settings import initial_sizing
+from .stats import RunningTask, State, Stats, snapshot
+from .threads import WorkerThreads
+from .view import Submitting
 
 Seconds = float | timedelta
 Handler = Callable[[_core.Task, Any], object]
@@ -105,7 +107,7 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
         sizing = initial_sizing(
             queue, growth, max_workers, core_workers, keep_alive, allow_core_timeout, on_reject
         )
-        crew = Crew(
+        threads = WorkerThreads(
             self,
             thread_name_prefix or default_name(),
             _core.flag(daemon, "daemon"),
@@ -115,29 +117,29 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
             finalizer,
             _override(self, "terminated"),
         )
-        engine = _core.Engine(
-            crew,
+        pool = _core.Pool(
+            threads,
             sizing,
             queue=sizing.kind,
             queue_first=sizing.queue_first,
             timings=_core.flag(timings, "timings"),
             block_timeout=_checked_block_timeout(block_timeout, on_reject),
-            daemon=crew.daemon,
+            daemon=threads.daemon,
             propagate_context=_core.flag(propagate_context, "propagate_context"),
             log_unread_errors=_core.flag(log_unread_errors, "log_unread_errors"),
             stop_on_error=self._tpool_stop_on_error,
             before_execute=_override(self, "before_execute"),
             after_execute=_override(self, "after_execute"),
         )
-        queue._attach(engine)
-        self._tpool_engine = engine
-        self._tpool_crew = crew
+        queue._attach(pool)
+        self._tpool_pool = pool
+        self._tpool_threads = threads
         self._tpool_queue = queue
         self._tpool_cancel_on_exit_error = cancel_on_exit_error
         self._initializer, self._initargs = initializer, initargs
         if callable(on_reject):
             self._tpool_handler = on_reject
-        _process.register(engine, crew)
+        process.register(pool, threads)
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -187,23 +189,23 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
             raise ValueError(
                 "a pool from single() cannot be resized: use fixed(1) for one that can"
             )
-        engine = self._tpool_engine
+        pool = self._tpool_pool
         while True:  # until no other resize has come in between
-            before = engine.sizing
+            before = pool.sizing
             after = before.changed(**changes)
             if callable(handler := changes.get("on_reject")):
                 self._tpool_handler = handler
-            if engine.resize(before, after):
+            if pool.resize(before, after):
                 return
 
     def prestart(self, count: int | None = None) -> int:
         """Start up to `count` missing core workers, by default all, and return how many."""
-        engine = self._tpool_engine
-        core = engine.sizing.for_core()[0]
+        pool = self._tpool_pool
+        core = pool.sizing.for_core()[0]
         if count is None and core == _core.MAX_WORKERS:
             raise ValueError("count must be given when the number of core workers has no limit")
-        attempts = range(core if count is None else _checks.whole_number("count", count, 0))
-        return sum(itertools.takewhile(bool, (engine.prestart() for _ in attempts)))
+        attempts = range(core if count is None else checks.whole_number("count", count, 0))
+        return sum(itertools.takewhile(bool, (pool.prestart() for _ in attempts)))
 
     # Life cycle
 
@@ -213,23 +215,23 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
         With `wait`, return when they have and the workers have ended. Called from one of the
         pool's own threads, it waits only for the others.
         """
-        self._tpool_engine.shutdown(cancel_futures)
+        self._tpool_pool.shutdown(cancel_futures)
         if wait and self._tpool_await(None) and not sys.is_finalizing():
-            self._tpool_crew.join()
+            self._tpool_threads.join()
 
     def shutdown_now(self, grace: Seconds = 0) -> list[_core.Task]:
         """Refuse new tasks, give the backlog up to `grace`, and then stop, waiting no longer.
 
         Running tasks are interrupted. Queued ones are cancelled and returned.
         """
-        engine = self._tpool_engine
+        pool = self._tpool_pool
         grace = _core.seconds(grace, "grace")
         try:
             if grace:
-                engine.shutdown(False)
+                pool.shutdown(False)
                 self._tpool_await(grace)
         finally:
-            tasks = engine.stop()
+            tasks = pool.stop()
         return tasks
 
     def await_termination(self, timeout: Seconds | None = None) -> bool:
@@ -237,8 +239,8 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
         return self._tpool_await(timeout)
 
     def _tpool_await(self, timeout: Seconds | None) -> bool:
-        engine = self._tpool_engine
-        return not self._tpool_crew.is_starting_caller() and engine.await_termination(timeout)
+        pool = self._tpool_pool
+        return not self._tpool_threads.is_starting_caller() and pool.await_termination(timeout)
 
     def __exit__(
         self,
@@ -264,9 +266,9 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
         exc_tb: TracebackType | None,
     ) -> Literal[False]:
         self._tpool_stop_if(exc_type is not None)
-        self._tpool_engine.shutdown(False)
-        wait = threading.current_thread() not in self._tpool_crew.threads
-        closer = ThreadPoolExecutor(1, f"{self._tpool_crew.name}-closer", daemon=True)
+        self._tpool_pool.shutdown(False)
+        wait = threading.current_thread() not in self._tpool_threads.started
+        closer = ThreadPoolExecutor(1, f"{self._tpool_threads.name}-closer", daemon=True)
         try:
             await closer.run(self.shutdown, wait=wait)
         except BaseException:
@@ -277,22 +279,22 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
 
     def _tpool_stop_if(self, has_failed: bool) -> None:
         if has_failed and self._tpool_cancel_on_exit_error:
-            self._tpool_engine.stop()
+            self._tpool_pool.stop()
 
     # Looking
 
     def stats(self) -> Stats:
         """Return one consistent snapshot of the workers, the queue and the counts of tasks."""
-        return _stats.snapshot(self._tpool_engine)
+        return snapshot(self._tpool_pool)
 
     def running_tasks(self) -> list[RunningTask]:
         """Return what each busy worker is running: what a stuck pool is stuck on."""
-        return list(itertools.starmap(RunningTask, self._tpool_engine.running()))
+        return list(itertools.starmap(RunningTask, self._tpool_pool.running()))
 
     @reading
     def name(self) -> str:
         """The prefix of its threads' names."""
-        return self._tpool_crew.name
+        return self._tpool_threads.name
 
     @reading
     def queue(self) -> BlockingQueue:
@@ -302,56 +304,56 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
     @reading
     def state(self) -> State:
         """Where it is in its life."""
-        return State(self._tpool_engine.state)
+        return State(self._tpool_pool.state)
 
     @reading
     def is_shutdown(self) -> bool:
         """Whether it has stopped accepting tasks."""
-        return self._tpool_engine.state >= State.SHUTDOWN
+        return self._tpool_pool.state >= State.SHUTDOWN
 
     @reading
     def is_terminated(self) -> bool:
         """Whether the state is TERMINATED."""
-        return self._tpool_engine.state == State.TERMINATED
+        return self._tpool_pool.state == State.TERMINATED
 
     @reading
     def max_workers(self) -> Any:
         """The most workers that it may have."""
-        return self._tpool_engine.sizing.max_workers
+        return self._tpool_pool.sizing.max_workers
 
     @reading
     def core_workers(self) -> Any:
         """How many workers stay when idle."""
-        sizing = self._tpool_engine.sizing
+        sizing = self._tpool_pool.sizing
         return sizing.max_workers if sizing.core_workers is None else sizing.core_workers
 
     @reading
     def keep_alive(self) -> float:
         """The seconds for which a worker that may retire stays idle first."""
-        return float(self._tpool_engine.sizing.keep_alive)
+        return float(self._tpool_pool.sizing.keep_alive)
 
     @reading
     def allow_core_timeout(self) -> bool:
         """Whether core workers retire too."""
-        return self._tpool_engine.sizing.allow_core_timeout
+        return self._tpool_pool.sizing.allow_core_timeout
 
     @reading
     def capacity(self) -> int | None:
         """How many tasks its queue can hold; None if there is no limit."""
-        return self._tpool_engine.sizing.capacity
+        return self._tpool_pool.sizing.capacity
 
     @reading
     def on_reject(self) -> str | Handler:
         """The name of the rejection policy, or the handler."""
-        return self._tpool_engine.sizing.policy or self._tpool_handler
+        return self._tpool_pool.sizing.policy or self._tpool_handler
 
     def __repr__(self) -> str:
         if not self._tpool_is_initialized:
             return f"<{type(self).__name__} (not initialized)>"
-        sizing, now = self._tpool_engine.sizing, _stats.snapshot(self._tpool_engine)
+        sizing, now = self._tpool_pool.sizing, snapshot(self._tpool_pool)
         bound = "" if sizing.capacity is None else f"/{sizing.capacity}"
         return (
-            f"<{type(self).__name__} {self._tpool_crew.name!r} {now.state.name} "
+            f"<{type(self).__name__} {self._tpool_threads.name!r} {now.state.name} "
             f"workers={now.workers}/{sizing.max_workers} running={now.running} "
             f"queued={now.queued}{bound}>"
         )
@@ -365,9 +367,9 @@ def _threads_inherit_context() -> bool:
 
 
 def _check_callables(initializer: Any, initargs: Any, thread_factory: Any, finalizer: Any) -> None:
-    _checks.optional_callable("initializer", initializer)
-    _checks.optional_callable("thread_factory", thread_factory)
-    _checks.optional_callable("finalizer", finalizer)
+    checks.optional_callable("initializer", initializer)
+    checks.optional_callable("thread_factory", thread_factory)
+    checks.optional_callable("finalizer", finalizer)
     if initializer is not None and not isinstance(initargs, Iterable):
         raise TypeError(f"initargs must be a tuple of arguments, not {initargs!r}")
 

@@ -7,7 +7,7 @@ from concurrent.futures._base import CANCELLED_AND_NOTIFIED, FINISHED
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
-from . import _core
+from .. import _core
 
 T = TypeVar("T")
 AnyFuture = concurrent.futures.Future[Any]

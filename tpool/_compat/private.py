@@ -7,10 +7,12 @@ import weakref
 from concurrent.futures import thread as standard
 from typing import Any
 
-from . import _checks, _core, _patched
-from ._attributes import reading
-from ._crew import Crew
-from ._stats import State
+from .. import _core
+from .._pool.stats import State
+from .._pool.threads import WorkerThreads
+from .._support import checks
+from . import patched
+from .attributes import reading
 
 Standard = standard.ThreadPoolExecutor
 
@@ -25,14 +27,14 @@ class WorkQueue:
 
     def __init__(self, executor: "PrivateNames") -> None:
         self._executor = weakref.ref(executor)
-        self._engine = executor._tpool_engine
+        self._pool = executor._tpool_pool
 
     @property
     def maxsize(self) -> int:
-        return self._engine.sizing.capacity or 0
+        return self._pool.sizing.capacity or 0
 
     def qsize(self) -> int:
-        return self._engine.queued
+        return self._pool.queued
 
     def empty(self) -> bool:
         return self.qsize() == 0
@@ -42,19 +44,19 @@ class WorkQueue:
 
     def get_nowait(self) -> _core.Task:
         """For the recipe that cancels the backlog. A Task has `future`, as a work item does."""
-        for task in self._engine.take(0):
+        for task in self._pool.take(0):
             return task
         raise queue.Empty
 
     def put(self, item: Any, block: bool = True, timeout: float | None = None) -> None:
         if item is not None:  # which only wakes the standard workers
-            _patched.put_work_item(self._executor(), item)
+            patched.put_work_item(self._executor(), item)
 
 
 class PrivateNames(_core.Submitter, Standard):
     """A subclass may write these before it calls __init__, where the standard pool resets them."""
 
-    _tpool_crew: Crew
+    _tpool_threads: WorkerThreads
     _initializer: Any
     _initargs: Any
 
@@ -63,17 +65,17 @@ class PrivateNames(_core.Submitter, Standard):
 
     @property
     def _tpool_is_initialized(self) -> bool:
-        return "_tpool_crew" in vars(self)
+        return "_tpool_threads" in vars(self)
 
     @property
     def _max_workers(self) -> Any:
-        return self._tpool_engine.sizing.max_workers
+        return self._tpool_pool.sizing.max_workers
 
     @_max_workers.setter
     def _max_workers(self, value: Any) -> None:
         if self._tpool_is_initialized:
-            core = self._tpool_engine.sizing.core_workers
-            core = core and min(core, _checks.worker_limit(value))
+            core = self._tpool_pool.sizing.core_workers
+            core = core and min(core, checks.worker_limit(value))
             self._tpool_resize(max_workers=value, core_workers=core)
 
     @property
@@ -93,36 +95,36 @@ class PrivateNames(_core.Submitter, Standard):
 
     @property
     def _shutdown(self) -> bool:
-        return self._tpool_engine.state != State.RUNNING
+        return self._tpool_pool.state != State.RUNNING
 
     @_shutdown.setter
     def _shutdown(self, value: bool) -> None:
         if value and self._tpool_is_initialized:
-            self._tpool_engine.shutdown(False)
+            self._tpool_pool.shutdown(False)
 
     @reading
     def _broken(self) -> Any:
-        error = self._tpool_engine.broken
+        error = self._tpool_pool.broken
         return False if error is None else str(error)
 
     @reading
     def _threads(self) -> set[threading.Thread]:  # type: ignore[override]
-        return self._tpool_crew.threads
+        return self._tpool_threads.started
 
     @property
     def _thread_name_prefix(self) -> Any:
-        return self._tpool_crew.name
+        return self._tpool_threads.name
 
     @_thread_name_prefix.setter
     def _thread_name_prefix(self, value: Any) -> None:
         if self._tpool_is_initialized:
-            self._tpool_crew.name = value
+            self._tpool_threads.name = value
 
     # The rest is what the body of the standard submit() needs.
 
     @reading
     def _shutdown_lock(self) -> Any:
-        return _patched.ShutdownLock()
+        return patched.ShutdownLock()
 
     _resolve_work_item_task: Any = staticmethod(lambda *call: call)
 

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from . import _checks, _core
-from ._executor import ThreadPoolExecutor
-from ._queues import DelayQueue
+from .. import _core
+from .._support import checks
+from .executor import ThreadPoolExecutor
+from .queues import DelayQueue
 
 
 class ScheduledThreadPoolExecutor(ThreadPoolExecutor, _core.Scheduler):
@@ -45,4 +46,4 @@ def _as_delay_queue(queue: Any) -> DelayQueue:
         return queue
     if queue is not None and not hasattr(queue, "__index__"):
         raise ValueError(f"queue must be a DelayQueue or a capacity here, not {queue!r}")
-    return DelayQueue(None if queue is None else _checks.whole_number("queue", queue, 1))
+    return DelayQueue(None if queue is None else checks.whole_number("queue", queue, 1))

@@ -4,7 +4,8 @@ import enum
 from datetime import timedelta
 from typing import Any, ClassVar
 
-from . import _checks, _core
+from .. import _core
+from .._support import checks
 
 MAX_RING_CAPACITY = 2**26
 
@@ -25,18 +26,18 @@ class BlockingQueue:
 
     __module__ = "tpool"
     _kind: ClassVar[Kind]
-    _engine: _core.Engine | None = None
+    _pool: _core.Pool | None = None
 
     def __init__(self, capacity: int | None = None) -> None:
         if not hasattr(self, "_kind"):
             raise TypeError(
                 "BlockingQueue is only a base class: use LinkedBlockingQueue or another"
             )
-        self._capacity = None if capacity is None else _checks.whole_number("capacity", capacity, 1)
+        self._capacity = None if capacity is None else checks.whole_number("capacity", capacity, 1)
 
     def __len__(self) -> int:
         """The number of tasks that no worker is free for."""
-        return self._engine.queued if self._engine else 0
+        return self._pool.queued if self._pool else 0
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} queued={len(self)} capacity={self.capacity}>"
@@ -44,7 +45,7 @@ class BlockingQueue:
     @property
     def capacity(self) -> int | None:
         """How many tasks it can hold; None if there is no limit."""
-        return self._engine.sizing.capacity if self._engine else self._capacity
+        return self._pool.sizing.capacity if self._pool else self._capacity
 
     @property
     def remaining_capacity(self) -> int | None:
@@ -61,15 +62,15 @@ class BlockingQueue:
 
     def poll(self, timeout: float | timedelta | None = 0) -> _core.Task | None:
         """Take the next due task out; return None if none comes within `timeout` seconds."""
-        tasks = self._engine.take(timeout) if self._engine else []
+        tasks = self._pool.take(timeout) if self._pool else []
         return tasks[0] if tasks else None
 
     def drain(self) -> list[_core.Task]:
         """Take every waiting task out, due or not, in the queue's order."""
-        return self._engine.drain() if self._engine else []
+        return self._pool.drain() if self._pool else []
 
-    def _attach(self, engine: _core.Engine) -> None:
-        if vars(self).setdefault("_engine", engine) is not engine:
+    def _attach(self, pool: _core.Pool) -> None:
+        if vars(self).setdefault("_pool", pool) is not pool:
             raise ValueError("queue is already used by another pool: give each pool a new one")
 
 
@@ -85,7 +86,7 @@ class ArrayBlockingQueue(BlockingQueue):
     _kind = Kind.RING
 
     def __init__(self, capacity: int) -> None:
-        if _checks.whole_number("capacity", capacity, 1) > MAX_RING_CAPACITY:
+        if checks.whole_number("capacity", capacity, 1) > MAX_RING_CAPACITY:
             raise ValueError(
                 f"capacity of an ArrayBlockingQueue must be at most {MAX_RING_CAPACITY} (2**26), "
                 f"not {capacity}: a LinkedBlockingQueue has no such limit"
@@ -131,5 +132,5 @@ def as_queue(queue: Any) -> BlockingQueue:
             "queue must be a capacity (an integer) or one of tpool's queues, such as "
             f"LinkedBlockingQueue(), not {queue!r}"
         )
-    capacity = _checks.whole_number("queue", queue, 0)
+    capacity = checks.whole_number("queue", queue, 0)
     return LinkedBlockingQueue(capacity) if capacity else SynchronousQueue()

@@ -1,0 +1,1 @@
+"""The futures that pools return, for threads and for event loops."""

@@ -1,0 +1,1 @@
+"""The executors, with their options, queues, threads and statistics."""

@@ -1,0 +1,1 @@
+"""Checks, exceptions and logging. It imports only the extension."""
