@@ -1,0 +1,68 @@
+/* Every number that decides when a thread spins, sleeps or wakes. README.md has the reasoning. */
+#ifndef TP_CONSTANTS_H
+#define TP_CONSTANTS_H
+
+#include "core/sys/clock.h"
+
+/* ---- Spinning (spin.c) ---- */
+
+/* An idle worker spins long enough for a submitter that has just got a result to submit again. */
+#define TP_IDLE_SPIN (20 * TP_MICROSECOND)
+/* A waiter spins long enough for a sleeping worker to wake and run a short task. */
+#define TP_WAIT_SPIN (50 * TP_MICROSECOND)
+/* How much longer a spinner that has been notified waits for the GIL to look free. */
+#define TP_GIL_SPIN (30 * TP_MICROSECOND)
+/* Releasing the GIL takes this long only if it makes a system call to wake a thread that wants it. */
+#define TP_CONTENDED_RELEASE (1 * TP_MICROSECOND)
+/* A spin that never pays is tried once in this many waits, and so costs each under a microsecond. */
+enum { TP_MAX_SPIN_PENALTY = 64 };
+
+/* ---- Waking idle workers (spin.c) ---- */
+
+/* No more are on their way at once, because they all queue for the GIL. */
+enum { TP_MAX_WAKE_WIDTH = 32 };
+/* How long a spare worker stays idle before it retires. */
+#define TP_SPARE_KEEP_ALIVE (500 * TP_MILLISECOND)
+
+/* ---- The concurrency limit (controller.c) ---- */
+
+/* The time between samples: the shortest after a job has blocked, and then growing. */
+#define TP_MIN_SAMPLE_INTERVAL (80 * TP_MICROSECOND)
+#define TP_MAX_SAMPLE_INTERVAL (350 * TP_MICROSECOND)
+/* With no idle worker to take the samples, busy ones look at the clock once in this many jobs. */
+enum { TP_JOBS_PER_CLOCK_READ = 16 };
+/* In a pool of thousands, samples are this far apart for each worker. */
+#define TP_SAMPLE_TIME_PER_WORKER (TP_MICROSECOND / 4)
+/* A sample reads the CPU clocks of at most this many threads. */
+enum { TP_MAX_CLOCKS_READ = 8 };
+/* Below this share of one CPU, in percent, the running jobs count as blocked. */
+enum { TP_BUSY_PERCENT = 70 };
+/* Jobs that take more CPU time than this are long, and nothing is held back for them. */
+#define TP_LONG_JOB (500 * TP_MICROSECOND)
+/* When no job has finished for this long, the limit is lifted. */
+#define TP_LONGEST_STANDSTILL (2 * TP_MILLISECOND)
+/* While other jobs finish, one that has run this long stops counting against the limit. */
+#define TP_OVERDUE_JOB (4 * TP_MILLISECOND)
+/* A window, in which one limit's throughput is measured, has at least this time and these jobs. */
+#define TP_WINDOW_TIME (350 * TP_MICROSECOND)
+enum { TP_WINDOW_JOBS = 16 };
+/* A higher limit is kept if it reaches the first share of the old throughput, in percent, and a
+ * lower one if it reaches the second. A trial below the third has failed clearly. */
+enum { TP_RAISE_PERCENT = 110, TP_LOWER_PERCENT = 98, TP_CLEAR_LOSS_PERCENT = 75 };
+/* The most windows between two trials. */
+enum { TP_MAX_TRIAL_PAUSE = 128 };
+/* When the throughput changes by this factor, the work has changed and trials start afresh. */
+enum { TP_CHANGE_FACTOR = 3 };
+
+/* ---- A reader of many results (reader.c) ---- */
+
+/* It naps only while this many jobs wait, and each takes less than that long. */
+enum { TP_LONG_BACKLOG = 8 };
+#define TP_SHORT_JOB (100 * TP_MICROSECOND)
+/* The longest nap, with the time by which the kernel typically oversleeps. */
+#define TP_LONGEST_NAP (250 * TP_MICROSECOND)
+#define TP_TIMER_SLACK (50 * TP_MICROSECOND)
+/* Where naps hold the jobs up, one is tried in this many waits. */
+enum { TP_MAX_NAP_PENALTY = 4096 };
+
+#endif

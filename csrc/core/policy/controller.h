@@ -1,0 +1,45 @@
+/* Choosing how many jobs a pool runs at once. The controller is a function of the samples that it
+ * is given: it reads no clock and knows no thread. README.md has the rules and their reasons. */
+#ifndef TP_CONTROLLER_H
+#define TP_CONTROLLER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "core/policy/constants.h"
+
+/* What happened since the sample before. */
+typedef struct {
+    tp_time elapsed;
+    tp_time loaded; /* the part of `elapsed` in which the pool had work for more than one worker */
+    tp_time cpu;    /* used by the whole process, since any of its threads may hold the GIL */
+    size_t started, finished; /* jobs */
+    size_t active;            /* workers that count against the limit, at the end */
+    bool was_held;            /* at some time the limit kept a job from an idle worker */
+} tp_sample;
+
+typedef struct {
+    /* The decisions. */
+    size_t limit;
+    tp_time interval; /* until the next sample */
+    tp_time overdue;  /* a job that has run this long stops counting against the limit */
+
+    size_t max_workers;
+    tp_sample window;   /* the sum of the samples under the present limit */
+    bool is_settling;   /* the limit has changed, and the workers have yet to follow */
+    tp_time standstill; /* for how long no job has finished */
+    bool was_stuck;     /* in this standstill, jobs have already been counted as overdue */
+
+    size_t fallback; /* during a trial, the limit to go back to; otherwise 0 */
+    double rate;     /* the throughput before the latest trial */
+    bool tries_up;   /* the direction of the next trial */
+    bool steps_down; /* halve the limit, since jumping further has failed */
+    unsigned pause;  /* windows between two trials */
+    unsigned pause_left;
+} tp_controller;
+
+/* It starts with no limit below `max_workers`. */
+void tp_controller_init(tp_controller *controller, size_t max_workers);
+void tp_controller_update(tp_controller *controller, const tp_sample *sample);
+
+#endif

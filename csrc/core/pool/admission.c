@@ -1,0 +1,190 @@
+/* Accepting a task or rejecting it. */
+#include "core/pool/internal.h"
+
+/* Exact: false only if unfinished tasks number max_workers + capacity. */
+bool tp_has_room(const tp_pool *pool)
+{
+    return pool->live.queue.jobs + pool->live.periodic_running <
+           pool->limits.capacity + tp_free_places(pool, pool->limits.max_workers);
+}
+
+/* The JDK's rule, for queue_first: below the core, and when the queue is full. */
+static bool gets_own_worker(const tp_pool *pool)
+{
+    size_t workers = pool->live.workers;
+    return workers < pool->limits.core_workers ||
+           (workers < pool->limits.max_workers &&
+            pool->live.queue.jobs >= pool->limits.capacity + tp_ready_workers(pool));
+}
+
+/* Would one more task in the queue call for a new worker? */
+static bool lacks_worker(const tp_pool *pool)
+{
+    if (pool->config.queue_first) {
+        return pool->live.workers == 0;
+    }
+    size_t ahead = tp_is_delayed(pool) ? 0 : pool->live.queue.jobs;
+    return pool->live.workers < pool->limits.max_workers && ahead >= tp_ready_workers(pool) &&
+           !tp_throttle_makes_thread_needless(pool);
+}
+
+static void count_accepted(tp_pool *pool, tp_task *task)
+{
+    pool->live.submitted += tp_jobs_in(task);
+    if (pool->live.cannot_start) {
+        pool->live.cannot_start = false;
+    }
+}
+
+/* There is room. `ticket` is set if a thread has to be started for the task. */
+static tp_status accept(tp_pool *pool, const tp_request *request, tp_ticket *ticket)
+{
+    tp_task *task = request->task;
+    if (!tp_backlog_reserve(pool)) {
+        return TP_NO_MEMORY;
+    }
+    bool has_own_worker = pool->config.queue_first && gets_own_worker(pool);
+    tp_worker *worker = NULL;
+    if (has_own_worker || lacks_worker(pool)) {
+        if (!(worker = tp_reserve_worker(pool, false))) {
+            return TP_NO_MEMORY;
+        }
+        *ticket = worker->ticket;
+        task->is_provisional = true;
+        pool->live.provisional += tp_jobs_in(task);
+    }
+    if (has_own_worker && !tp_is_delayed(pool) && task->kind != TP_BATCH) {
+        tp_backlog_bind(pool, task, worker);
+    } else {
+        tp_backlog_add(pool, task, &request->order);
+    }
+    count_accepted(pool, task);
+    return TP_OK;
+}
+
+/* For room that someone else has made. Rebalancing starts a worker if one is needed. */
+tp_status tp_enqueue(tp_pool *pool, const tp_request *request)
+{
+    if (!tp_backlog_reserve(pool)) {
+        return TP_NO_MEMORY;
+    }
+    tp_backlog_add(pool, request->task, &request->order);
+    count_accepted(pool, request->task);
+    return TP_OK;
+}
+
+tp_status tp_refusal(const tp_pool *pool)
+{
+    assert(tp_run_state(pool) != TP_RUNNING);
+    return pool->is_broken ? TP_BROKEN : TP_CLOSED;
+}
+
+void tp_note_rejection(tp_pool *pool, tp_receipt *receipt)
+{
+    TP_ASSERT_LOCKED(pool);
+    pool->live.rejected++;
+    receipt->policy = pool->limits.policy;
+    receipt->workers = pool->live.workers;
+    receipt->queued = tp_backlog_length(pool);
+    receipt->capacity = pool->limits.capacity;
+}
+
+static tp_status replace_oldest(tp_pool *pool, const tp_request *request, tp_deferred *deferred)
+{
+    if (!tp_backlog_reserve(pool)) {
+        return TP_NO_MEMORY;
+    }
+    tp_task *oldest;
+    do {
+        oldest = tp_queue_oldest_stored(&pool->live.queue);
+    } while (oldest && !tp_backlog_drop_one(pool, oldest, TP_CANCELLED, deferred));
+    return tp_enqueue(pool, request);
+}
+
+static tp_status admit(tp_pool *pool, const tp_request *request, tp_ticket *ticket,
+                       tp_deferred *deferred)
+{
+    if (tp_run_state(pool) != TP_RUNNING) {
+        return tp_refusal(pool);
+    }
+    if (request->task->kind == TP_BATCH || tp_has_room(pool)) {
+        return accept(pool, request, ticket);
+    }
+    tp_policy policy = pool->limits.policy;
+    if (policy == TP_BLOCK || (policy == TP_CALLER_RUNS && request->is_async)) {
+        return tp_block(pool, request);
+    }
+    return policy == TP_DISCARD_OLDEST ? replace_oldest(pool, request, deferred) : TP_FULL;
+}
+
+/* A batch calls for many workers, and its submitter starts them all. Counting it as a grower from
+ * the start keeps the first new worker from putting off its item to start the others. */
+static tp_status start_for_batch(tp_pool *pool, tp_ticket ticket, tp_task *batch,
+                                 tp_receipt *receipt)
+{
+    uint16_t generation = tp_generation;
+    tp_status status = tp_start_worker(pool, ticket, batch, receipt);
+    tp_grow(pool);
+    tp_lock(pool);
+    pool->live.growers -= generation == tp_generation;
+    tp_commit_and_run(pool, &(tp_deferred){0});
+    return status;
+}
+
+tp_status tp_pool_submit(tp_pool *pool, const tp_request *request, tp_receipt *receipt)
+{
+    tp_task *task = request->task;
+    assert(task->place == TP_OUTSIDE && (task->kind != TP_PERIODIC || tp_is_delayed(pool)));
+    task->generation = tp_generation;
+    tp_task_set_due(task, tp_is_delayed(pool) ? request->order.rank : tp_pool_now(pool));
+
+    tp_deferred deferred = {0};
+    tp_ticket ticket = 0;
+    tp_lock(pool);
+    tp_status status = admit(pool, request, &ticket, &deferred);
+    tp_blocked *blocked = status == TP_PENDING && !request->is_async ? task->blocked : NULL;
+    receipt->is_accepted = status == TP_OK || status == TP_PENDING;
+    if (!receipt->is_accepted) {
+        tp_note_rejection(pool, receipt);
+    }
+    if (ticket && task->kind == TP_BATCH) {
+        pool->live.growers++;
+    }
+    tp_commit(pool, &deferred);
+
+    if (ticket) {
+        tp_wakes_flush(&deferred.wakes);
+        status = task->kind == TP_BATCH ? start_for_batch(pool, ticket, task, receipt)
+                                        : tp_start_worker(pool, ticket, task, receipt);
+    }
+    tp_pool_run_deferred(pool, &deferred);
+    return blocked ? tp_await_verdict(pool, blocked, receipt) : status;
+}
+
+/* ---- Batches ---- */
+
+static bool takes_batches(const tp_pool *pool)
+{
+    return pool->config.queue == TP_LINKED && !pool->config.timings &&
+           pool->limits.capacity == TP_UNBOUNDED &&
+           (!pool->config.queue_first || pool->live.workers >= pool->limits.core_workers);
+}
+
+bool tp_pool_takes_batches(tp_pool *pool)
+{
+    tp_lock(pool);
+    bool takes = takes_batches(pool);
+    tp_unlock(pool);
+    return takes;
+}
+
+bool tp_pool_extend(tp_pool *pool, tp_batch *batch)
+{
+    tp_lock(pool);
+    bool extends = tp_run_state(pool) == TP_RUNNING && !tp_task_is_inherited(&batch->task) &&
+                   takes_batches(pool) && !lacks_worker(pool) &&
+                   tp_queue_extend(&pool->live.queue, batch);
+    pool->live.submitted += extends;
+    tp_commit_and_run(pool, &(tp_deferred){0});
+    return extends;
+}

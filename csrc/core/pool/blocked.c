@@ -1,0 +1,179 @@
+/* Submissions that wait for room, first come first served. */
+#include <stdlib.h>
+
+#include "core/pool/internal.h"
+
+/* Periodic tasks never give up their places, so their own pool's worker would wait for ever. */
+static bool can_never_get_room(const tp_pool *pool, const tp_request *request)
+{
+    const tp_worker *worker = tp_current_worker();
+    return worker && worker->pool == pool && !request->is_async && request->timeout == TP_FOREVER &&
+           tp_is_delayed(pool) &&
+           pool->live.queue.periodic + pool->live.periodic_running >= pool->limits.capacity;
+}
+
+tp_status tp_block(tp_pool *pool, const tp_request *request)
+{
+    TP_ASSERT_LOCKED(pool);
+    if (request->is_revoked && *request->is_revoked) {
+        return TP_CANCELLED;
+    }
+    if (can_never_get_room(pool, request)) {
+        return TP_DEADLOCK;
+    }
+    tp_blocked *blocked = malloc(sizeof *blocked);
+    if (!blocked) {
+        return TP_NO_MEMORY;
+    }
+    *blocked = (tp_blocked){.request = *request, .verdict = TP_PENDING};
+    tp_parker_init(&blocked->parker, pool->config.runtime);
+    tp_list_append(&pool->live.blocked, &blocked->link);
+    pool->live.blocked_count++;
+    request->task->place = TP_BLOCKED;
+    request->task->blocked = blocked;
+    return TP_PENDING;
+}
+
+static tp_blocked *blocked_of(tp_link *link)
+{
+    return TP_CONTAINER(link, tp_blocked, link);
+}
+
+static void unlink_blocked(tp_pool *pool, tp_blocked *blocked)
+{
+    TP_ASSERT_LOCKED(pool);
+    assert(blocked->verdict == TP_PENDING);
+    tp_list_remove(&pool->live.blocked, &blocked->link);
+    pool->live.blocked_count--;
+    blocked->request.task->place = TP_OUTSIDE;
+}
+
+/* Takes out an asynchronous request that still waits for room, and says whether the task had one. */
+bool tp_withdraw_pending(tp_pool *pool, tp_task *task)
+{
+    if (tp_task_is_inherited(task) || task->place != TP_BLOCKED ||
+        !task->blocked->request.is_async) {
+        return false;
+    }
+    tp_blocked *blocked = task->blocked;
+    unlink_blocked(pool, blocked);
+    free(blocked);
+    return true;
+}
+
+/* With TP_OK there is room, and the task is queued. */
+static void pass_verdict(tp_pool *pool, tp_blocked *blocked, tp_status verdict,
+                         tp_deferred *deferred)
+{
+    unlink_blocked(pool, blocked);
+    if (verdict == TP_OK) {
+        verdict = tp_enqueue(pool, &blocked->request);
+    }
+    pool->live.rejected += verdict != TP_OK;
+    if (!blocked->request.is_async) {
+        blocked->verdict = verdict;
+        tp_parker_notify(&blocked->parker, &deferred->wakes);
+        return;
+    }
+    if (verdict != TP_OK) {
+        tp_defer_drop(pool, blocked->request.task, verdict, deferred);
+    }
+    free(blocked);
+}
+
+/* Room goes to the longest waiter under the same lock that made it, so nobody can overtake. */
+void tp_admit_blocked(tp_pool *pool, tp_deferred *deferred)
+{
+    bool is_open = tp_run_state(pool) == TP_RUNNING;
+    while (pool->live.blocked.first && (!is_open || tp_has_room(pool))) {
+        pass_verdict(pool, blocked_of(pool->live.blocked.first), is_open ? TP_OK : tp_refusal(pool),
+                     deferred);
+    }
+}
+
+/* Accepts the task although the queue is full. The caller starts it before it unlocks. */
+void tp_admit_for_spare(tp_pool *pool, tp_blocked *blocked, tp_deferred *deferred)
+{
+    assert(!blocked->request.is_async && tp_run_state(pool) == TP_RUNNING);
+    unlink_blocked(pool, blocked);
+    tp_queue_hand_over(&pool->live.queue, blocked->request.task);
+    pool->live.submitted++;
+    blocked->verdict = TP_OK;
+    tp_parker_notify(&blocked->parker, &deferred->wakes);
+}
+
+/* Fails every asynchronous request. */
+void tp_fail_pending(tp_pool *pool, tp_status verdict, tp_deferred *deferred)
+{
+    for (tp_link *link = pool->live.blocked.first, *next; link; link = next) {
+        next = link->next;
+        if (blocked_of(link)->request.is_async) {
+            pass_verdict(pool, blocked_of(link), verdict, deferred);
+        }
+    }
+}
+
+void tp_pool_revoke_requests(tp_pool *pool, bool *is_revoked)
+{
+    tp_deferred deferred = {0};
+    tp_lock(pool);
+    *is_revoked = true;
+    for (tp_link *link = pool->live.blocked.first, *next; link; link = next) {
+        next = link->next;
+        if (blocked_of(link)->request.is_revoked == is_revoked) {
+            pass_verdict(pool, blocked_of(link), TP_CANCELLED, &deferred);
+        }
+    }
+    tp_commit_and_run(pool, &deferred);
+}
+
+/* Returns TP_PENDING to wait on. A verdict that came just in time beats a wait that failed. */
+static tp_status read_verdict(tp_pool *pool, tp_blocked *blocked, tp_status waited,
+                              tp_receipt *receipt)
+{
+    tp_lock(pool);
+    tp_status status = blocked->verdict;
+    if (status == TP_PENDING && waited != TP_OK) {
+        unlink_blocked(pool, blocked);
+        tp_note_rejection(pool, receipt);
+        status = waited;
+    }
+    tp_unlock(pool);
+    receipt->is_accepted = status == TP_OK;
+    return waited == TP_HOST_ERROR ? waited : status;
+}
+
+tp_status tp_await_verdict(tp_pool *pool, tp_blocked *blocked, tp_receipt *receipt)
+{
+    uint16_t generation = tp_generation;
+    tp_wait wait = {
+        .parker = &blocked->parker,
+        .deadline = tp_from_now(blocked->request.timeout),
+        .may_spin = true,
+        .pool = pool,
+        .need = blocked->request.timeout == TP_FOREVER ? TP_NEEDS_ROOM : TP_NEEDS_NOTHING,
+        .blocked = blocked,
+    };
+    tp_status status = TP_PENDING;
+    while (status == TP_PENDING) {
+        tp_status waited = tp_wait_once(wait);
+        if (generation == tp_generation) {
+            status = read_verdict(pool, blocked, waited, receipt);
+        } else { /* a signal handler has forked */
+            status = waited == TP_HOST_ERROR ? waited : TP_FORKED;
+        }
+    }
+    free(blocked);
+    return status;
+}
+
+bool tp_pool_expire(tp_pool *pool, tp_task *task, tp_receipt *receipt)
+{
+    tp_lock(pool);
+    bool has_expired = tp_withdraw_pending(pool, task);
+    if (has_expired) {
+        tp_note_rejection(pool, receipt);
+    }
+    tp_unlock(pool);
+    return has_expired;
+}

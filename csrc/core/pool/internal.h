@@ -1,0 +1,368 @@
+/* What the files of the pool share.
+ *
+ * One mutex guards a pool. A change is made between tp_lock and tp_commit, and tp_commit restores
+ * every invariant (balance.c), so no caller has to know whom its change should wake. Unless they
+ * say otherwise, the functions declared here need the lock.
+ *
+ * A letter beside each field says what guards it:
+ *   C  constant once the object is shared
+ *   L  the pool's lock
+ *   W  written under the lock, and also read without it
+ *   T  the worker's own thread */
+#ifndef TP_INTERNAL_H
+#define TP_INTERNAL_H
+
+#include <stdalign.h>
+
+#include "core/policy/controller.h"
+#include "core/policy/spin.h"
+#include "core/pool/pool.h"
+#include "core/sys/mutex.h"
+
+/* A worker's thread looks for a job when it is STARTING, SEEKING or FINISHING, and is then BUSY,
+ * IDLE or GONE. Another thread turns an IDLE worker into a SEEKING one to wake it. */
+typedef enum {
+    TP_RESERVED,  /* counted, but its thread has not claimed the ticket */
+    TP_STARTING,  /* runs the initializer */
+    TP_IDLE,      /* on an idle stack */
+    TP_SEEKING,   /* on its way to look for a job, with no users' code to run first */
+    TP_BUSY,      /* has a job */
+    TP_FINISHING, /* has no job, but runs users' code such as callbacks */
+    TP_GONE,
+    TP_WORKER_STATES
+} tp_worker_state;
+
+/* What a blocked worker needs that only the workers of its own pool can bring about. */
+typedef enum { TP_NEEDS_NOTHING, TP_NEEDS_JOBS, TP_NEEDS_ROOM, TP_NEEDS_TERMINATION } tp_need;
+
+/* What a stalled worker is woken to do. */
+typedef enum { TP_KEEP_WAITING, TP_START_SPARE, TP_GIVE_UP } tp_remedy;
+
+/* A submission that waits for room. Like everything that other threads reach, it is on the heap: a
+ * host that is exiting may end a blocked thread without unwinding it. */
+typedef struct tp_blocked {
+    tp_link link;
+    tp_parker parker;
+    tp_request request;
+    tp_status verdict; /* TP_PENDING until there is one */
+} tp_blocked;
+
+/* One blocking call. */
+typedef struct {
+    tp_parker *parker;
+    tp_time deadline;
+    tp_time nap; /* to sleep first, without being woken */
+    bool may_spin;
+    tp_pool *pool; /* that `need` is about */
+    tp_need need;
+    tp_link *watches;    /* TP_NEEDS_JOBS: the first of a list of tp_watch */
+    tp_blocked *blocked; /* TP_NEEDS_ROOM */
+} tp_wait;
+
+/* A thread in tp_pool_take or tp_pool_await_termination. */
+typedef struct {
+    tp_link link;
+    tp_parker parker;
+    tp_time deadline;
+} tp_sleeper;
+
+struct tp_worker {
+    alignas(TP_CACHE_LINE) tp_pool *pool; /* C */
+    tp_ticket ticket;                     /* C */
+    uint16_t generation;                  /* C */
+    bool is_spare;                        /* C: beyond the maximum, and only for ending stalls */
+    void *host_data;                      /* C */
+    clockid_t cpu_clock;                  /* C */
+
+    tp_link link;          /* L: in `all_workers` */
+    tp_link state_link;    /* L: in an idle stack, or in `active` */
+    tp_worker_state state; /* L */
+    tp_task *first;        /* L: the task that it was started for */
+    tp_job job;            /* W: only by its own thread */
+    tp_time started;       /* L: when the job did, if the pool has timings */
+    tp_time idle_since;    /* L */
+    tp_time wake_at;       /* L: while idle, the latest time at which it looks at the pool again */
+    bool is_spinner;       /* W: it spins before it sleeps this time */
+
+    atomic_bool is_overdue;  /* W: its job has blocked or run long, and does not count as active */
+    _Atomic tp_time seen_at; /* when a sample first saw its job; its thread resets this to 0 */
+
+    tp_wait wait;     /* L: `parker` is set while it is inside a blocking call */
+    tp_remedy remedy; /* L */
+    tp_time retry_at; /* L: when a task that it waits for comes due */
+    size_t depth;     /* L: for a spare, 1 more than the worker that waits for its job; else 0 */
+
+    tp_worker_state own_state; /* T: `state` as its thread last left it */
+    tp_time sleep_until;       /* T: `wake_at` as its thread last left it */
+    unsigned shields;          /* T */
+    tp_backoff spin_backoff;   /* T */
+    tp_deferred deferred;      /* T */
+    tp_parker sleep_parker;    /* for tp_sleep */
+    _Atomic uint64_t tally[TP_OUTCOMES]; /* T, but stats read it: batch items not yet counted */
+
+    alignas(TP_CACHE_LINE) tp_parker parker; /* for while it is idle */
+    atomic_bool is_summoned;                 /* W: it was woken for a job, and not for a timer */
+};
+
+/* A sample is the difference between two of these. */
+typedef struct {
+    tp_time time, loaded, cpu;
+    uint64_t started, finished;
+} tp_totals;
+
+/* The concurrency limit, and the measurements for its controller (throttle.c). */
+typedef struct {
+    tp_controller controller;
+    tp_list active; /* the workers that count against the limit */
+    size_t active_count;
+    bool is_loaded; /* it has work for more than one worker */
+    bool was_held;  /* since the last sample */
+    tp_time loaded_since, loaded_time;
+    uint64_t started_when_loaded;
+    clockid_t submitter_clock; /* of a thread whose task was lately held back */
+    tp_totals last; /* at the last sample */
+} tp_throttle;
+
+struct tp_pool {
+    alignas(TP_CACHE_LINE) tp_config config; /* C */
+    atomic_uint generation;                  /* see tp_adopt */
+    _Atomic tp_state state;                  /* W */
+    atomic_bool items_need_lock; /* W: the end of a batch's item may call for rebalancing */
+    atomic_bool has_long_backlog; /* W: see TP_LONG_BACKLOG */
+    atomic_bool is_monitored;     /* W: an idle worker takes the samples */
+    _Atomic tp_time next_sample;  /* W */
+
+    alignas(TP_CACHE_LINE) tp_limits limits; /* L */
+    bool is_broken;                          /* L */
+    tp_ticket last_ticket;                   /* L */
+
+    /* L, all of it. A forked child starts this afresh. It is grouped by who writes it for each
+     * task, since a cache line that both sides write has to travel while the lock is held. */
+    struct tp_live {
+        /* Submitters and workers. */
+        alignas(2 * TP_CACHE_LINE) tp_mutex mutex;
+        size_t running; /* jobs */
+        tp_queue queue;
+
+        /* Submitters. */
+        alignas(TP_CACHE_LINE) uint64_t submitted;
+        uint64_t rejected;
+
+        /* Workers. */
+        alignas(TP_CACHE_LINE) uint64_t outcomes[TP_OUTCOMES];
+        size_t in_state[TP_WORKER_STATES]; /* without the spares */
+        tp_throttle throttle;
+
+        /* Nobody, while the workers are busy. */
+        alignas(TP_CACHE_LINE) size_t workers; /* without the spares */
+        size_t firsts;                         /* tasks at TP_FIRST */
+        size_t provisional;                    /* jobs of provisional tasks */
+        size_t periodic_running;               /* each keeps its place in the queue */
+        tp_list idle; /* a stack, so that the cold workers at the bottom can retire */
+        size_t wake_width;
+        size_t growers; /* threads that will start every worker that is needed */
+        size_t holds;   /* see tp_hold */
+        bool cannot_start;
+
+        size_t stalled; /* workers with a need */
+        size_t spares, idle_spare_count;
+        tp_list idle_spares;
+        bool has_spare_failed;
+
+        tp_list blocked, takers;
+        size_t blocked_count;
+        tp_list all_workers, joiners;
+        size_t largest;
+        tp_histogram queue_wait, run_time;
+    } live;
+};
+
+#define TP_ASSERT_LOCKED(pool) assert(tp_mutex_is_held(&(pool)->live.mutex))
+#define TP_ASSERT_UNLOCKED(pool) assert(!tp_mutex_is_held(&(pool)->live.mutex))
+
+static inline size_t tp_min(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline size_t tp_excess(size_t amount, size_t over)
+{
+    return amount > over ? amount - over : 0;
+}
+
+/* Leaves the cache line shared unless the value changes. */
+static inline void tp_update_flag(atomic_bool *flag, bool value)
+{
+    if (atomic_load_explicit(flag, memory_order_relaxed) != value) {
+        atomic_store_explicit(flag, value, memory_order_relaxed);
+    }
+}
+
+/* These three need no lock. */
+static inline tp_state tp_run_state(const tp_pool *pool)
+{
+    return atomic_load_explicit(&pool->state, memory_order_acquire);
+}
+
+static inline bool tp_is_delayed(const tp_pool *pool)
+{
+    return pool->config.queue == TP_DELAY;
+}
+
+/* The time, where the pool has a use for it on every job. */
+static inline tp_time tp_pool_now(const tp_pool *pool)
+{
+    return pool->config.timings || tp_is_delayed(pool) ? tp_now() : 0;
+}
+
+/* Workers that will look for a job without being held up by another, or by its callbacks. */
+static inline size_t tp_ready_workers(const tp_pool *pool)
+{
+    const size_t *in = pool->live.in_state;
+    return in[TP_RESERVED] + in[TP_STARTING] + in[TP_IDLE] + in[TP_SEEKING] - pool->live.firsts;
+}
+
+/* How many more tasks `workers` workers could hold. */
+static inline size_t tp_free_places(const tp_pool *pool, size_t workers)
+{
+    size_t taken = pool->live.running + pool->live.firsts;
+    return tp_is_delayed(pool) ? 0 : tp_excess(tp_min(workers, pool->limits.max_workers), taken);
+}
+
+/* How many more workers the concurrency limit lets into jobs. */
+static inline size_t tp_headroom(const tp_pool *pool)
+{
+    return tp_excess(pool->live.throttle.controller.limit, pool->live.throttle.active_count);
+}
+
+static inline bool tp_deferred_calls_host(const tp_deferred *deferred)
+{
+    return deferred->grows || deferred->tidies || deferred->has_dropped;
+}
+
+static inline tp_worker *tp_worker_of(tp_link *link)
+{
+    return TP_CONTAINER(link, tp_worker, link);
+}
+
+static inline tp_worker *tp_worker_at(tp_link *state_link)
+{
+    return TP_CONTAINER(state_link, tp_worker, state_link);
+}
+
+/* In a child, the thread of the task that forked is no part of the pool. */
+static inline bool tp_worker_is_inherited(const tp_worker *worker)
+{
+    return worker->generation != tp_generation;
+}
+
+/* pool.c */
+void tp_lock(tp_pool *pool);
+/* For a section that has changed nothing which the invariants depend on. */
+void tp_unlock(tp_pool *pool);
+/* Restores the invariants, and unlocks. */
+void tp_commit(tp_pool *pool, tp_deferred *deferred);
+/* tp_commit, and then tp_pool_run_deferred. */
+void tp_commit_and_run(tp_pool *pool, tp_deferred *deferred);
+
+/* balance.c, invariants.c */
+void tp_rebalance(tp_pool *pool, tp_deferred *deferred);
+bool tp_needs_worker(const tp_pool *pool);
+void tp_check_invariants(const tp_pool *pool, const tp_deferred *deferred);
+
+/* backlog.c */
+bool tp_backlog_reserve(tp_pool *pool);
+size_t tp_backlog_length(const tp_pool *pool);
+tp_task *tp_backlog_any_first(const tp_pool *pool);
+void tp_backlog_add(tp_pool *pool, tp_task *task, const tp_order *order);
+void tp_backlog_bind(tp_pool *pool, tp_task *task, tp_worker *worker);
+void tp_backlog_unbind(tp_pool *pool, tp_task *task);
+void tp_backlog_confirm(tp_pool *pool, tp_task *task);
+bool tp_backlog_claim(tp_pool *pool, tp_task *task, tp_job *job);
+void tp_backlog_remove(tp_pool *pool, tp_task *task, tp_outcome outcome);
+bool tp_backlog_take_back(tp_pool *pool, tp_task *task);
+bool tp_backlog_drop_one(tp_pool *pool, tp_task *task, tp_status fate, tp_deferred *deferred);
+void tp_backlog_drop_all(tp_pool *pool, tp_status fate, tp_deferred *deferred);
+void tp_backlog_drop_later(tp_pool *pool, tp_time cutoff, tp_deferred *deferred);
+
+/* deferred.c */
+void tp_defer_drop(tp_pool *pool, tp_task *task, tp_status fate, tp_deferred *deferred);
+void tp_defer_drop_item(tp_pool *pool, tp_items item, tp_deferred *deferred);
+
+/* admission.c */
+bool tp_has_room(const tp_pool *pool);
+tp_status tp_enqueue(tp_pool *pool, const tp_request *request);
+tp_status tp_refusal(const tp_pool *pool);
+void tp_note_rejection(tp_pool *pool, tp_receipt *receipt);
+
+/* blocked.c */
+tp_status tp_block(tp_pool *pool, const tp_request *request);
+/* Without the lock. */
+tp_status tp_await_verdict(tp_pool *pool, tp_blocked *blocked, tp_receipt *receipt);
+void tp_admit_blocked(tp_pool *pool, tp_deferred *deferred);
+void tp_admit_for_spare(tp_pool *pool, tp_blocked *blocked, tp_deferred *deferred);
+bool tp_withdraw_pending(tp_pool *pool, tp_task *task);
+void tp_fail_pending(tp_pool *pool, tp_status verdict, tp_deferred *deferred);
+
+/* spawn.c */
+tp_worker *tp_reserve_worker(tp_pool *pool, bool is_spare);
+void tp_remove_worker(tp_worker *worker);
+tp_worker *tp_find_reserved(const tp_pool *pool, tp_ticket ticket);
+/* These three without the lock. */
+tp_status tp_start_worker(tp_pool *pool, tp_ticket ticket, tp_task *task, tp_receipt *receipt);
+void tp_start_spare(tp_pool *pool);
+void tp_grow(tp_pool *pool);
+
+/* worker.c, job.c */
+void tp_set_worker_state(tp_worker *worker, tp_worker_state state);
+void tp_seek(tp_worker *worker, tp_time now);
+bool tp_take_job(tp_worker *worker, tp_time now);
+bool tp_start_job(tp_worker *worker, tp_task *task, tp_time now);
+
+/* idle.c */
+bool tp_go_idle(tp_worker *worker, bool has_worked);
+void tp_wake_top(tp_list *stack, tp_wakes *wakes);
+void tp_keep_time(tp_list *stack, tp_wakes *wakes);
+void tp_idle(tp_worker *worker); /* without the lock */
+
+/* throttle.c */
+void tp_throttle_reset(tp_pool *pool);
+void tp_throttle_note_load(tp_pool *pool);
+void tp_throttle_note_held(tp_pool *pool);
+bool tp_throttle_makes_thread_needless(const tp_pool *pool);
+bool tp_throttle_wants_sample(const tp_pool *pool); /* no lock needed */
+void tp_throttle_sample(tp_pool *pool);
+void tp_throttle_count(tp_worker *worker, bool begins);
+void tp_throttle_mark_overdue(tp_worker *worker);
+
+/* stall.c */
+void tp_end_stall(tp_pool *pool, tp_wakes *wakes);
+bool tp_take_awaited_job(tp_worker *spare, tp_time now);
+bool tp_is_stall_neglected(const tp_pool *pool);
+
+/* wait.c */
+tp_status tp_wait_once(tp_wait wait); /* without the lock */
+tp_status tp_wait_among(tp_pool *pool, tp_list *sleepers, tp_time deadline, tp_need need);
+void tp_wake_sleepers(tp_list *sleepers, tp_time due, tp_wakes *wakes);
+void tp_wake_interrupted(tp_pool *pool, const tp_task *task, tp_wakes *wakes);
+
+/* lifecycle.c */
+void tp_close(tp_pool *pool, tp_state state, tp_deferred *deferred);
+void tp_tidy(tp_pool *pool); /* without the lock */
+
+/* A hold is work outside the lock that the pool's termination has to wait for: a finalizer, ending
+ * dropped tasks, a thread start, or the `terminated` hook. Each thread keeps a stack of its own
+ * holds, so that a shutdown from inside one does not wait for itself. No lock needed. */
+typedef struct tp_hold {
+    tp_pool *pool;
+    tp_ticket ticket; /* of a thread start, which holds only until the ticket is claimed */
+    uint16_t generation;
+    struct tp_hold *outer;
+} tp_hold;
+
+void tp_hold_push(tp_hold *hold, tp_pool *pool, tp_ticket ticket);
+void tp_hold_pop(tp_hold *hold);
+/* Pops a hold that was counted in `holds`, and counts it off. */
+void tp_hold_release(tp_hold *hold);
+
+#endif

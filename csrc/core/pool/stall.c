@@ -1,0 +1,214 @@
+/* A pool is stalled when every worker waits, without a deadline, for something that only its own
+ * workers can bring about, and it will not grow.
+ *
+ * A spare worker then runs one task that is waited for. It serves the deepest waiter, the one at
+ * the end of the longest chain of spares, so a tree of tasks needs only as many spares as it is
+ * deep. Where no spare can help, one of the waits fails. */
+#include "core/pool/internal.h"
+
+/* A task that a spare could run, and for whom. */
+typedef struct {
+    tp_worker *waiter;
+    tp_task *task;
+    tp_time due; /* 0 if it can start now */
+} candidate;
+
+/* A waiter resets its parker only after it has left its wait, so one that is about to go on is
+ * seen here. `seekers` is 1 when a spare asks. */
+static bool is_stalled(const tp_pool *pool, size_t seekers)
+{
+    const struct tp_live *live = &pool->live;
+    if (!live->stalled ||
+        live->stalled + live->idle_spare_count + seekers < live->workers + live->spares ||
+        tp_needs_worker(pool)) {
+        return false;
+    }
+    TP_EACH (link, &live->all_workers) {
+        const tp_parker *parker = tp_worker_of(link)->wait.parker;
+        if (parker && tp_parker_is_notified(parker)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* ---- Choosing a task ---- */
+
+static const tp_watch *watch_of(tp_link *link)
+{
+    return TP_CONTAINER(link, tp_watch, link);
+}
+
+static bool is_own(const tp_pool *pool, const tp_watch *watch)
+{
+    return watch->pool == pool && !tp_task_is_inherited(watch->job.task);
+}
+
+static bool is_queued(tp_job job)
+{
+    return tp_place_is_waiting(job.task->place) &&
+           (job.task->kind != TP_BATCH || tp_batch_of(job.task)->next <= job.item);
+}
+
+static candidate offer(tp_worker *waiter, tp_task *task, tp_time now)
+{
+    bool is_early = tp_is_delayed(waiter->pool) && tp_task_due(task) > now;
+    return (candidate){waiter, task, is_early ? tp_task_due(task) : 0};
+}
+
+static candidate better(candidate best, candidate other)
+{
+    if (!best.task || !other.task) {
+        return best.task ? best : other;
+    }
+    bool wins =
+        other.due != best.due ? other.due < best.due : other.waiter->depth > best.waiter->depth;
+    return wins ? other : best;
+}
+
+static candidate for_awaited_jobs(tp_worker *waiter, tp_time now)
+{
+    candidate best = {0};
+    for (tp_link *link = waiter->wait.watches; link && (!best.task || best.due);
+         link = link->next) {
+        const tp_watch *watch = watch_of(link);
+        if (is_own(waiter->pool, watch) && is_queued(watch->job)) {
+            best = better(best, offer(waiter, watch->job.task, now));
+        }
+    }
+    return best;
+}
+
+/* The spare runs the very task that has no room, as a larger pool's worker would. If that has to
+ * wait its turn in a delay queue, the spare makes room by running the head. */
+static candidate for_room(tp_worker *waiter, tp_time now)
+{
+    tp_task *own = waiter->wait.blocked->request.task;
+    tp_task *head = tp_queue_head(&waiter->pool->live.queue);
+    candidate best = own->kind == TP_ONCE ? offer(waiter, own, now) : (candidate){0};
+    return head && head->kind == TP_ONCE ? better(best, offer(waiter, head, now)) : best;
+}
+
+static candidate choose_task(const tp_pool *pool, tp_time now)
+{
+    candidate best = {0};
+    TP_EACH (link, &pool->live.all_workers) {
+        tp_worker *worker = tp_worker_of(link);
+        if (worker->wait.need == TP_NEEDS_JOBS) {
+            best = better(best, for_awaited_jobs(worker, now));
+        } else if (worker->wait.need == TP_NEEDS_ROOM) {
+            best = better(best, for_room(worker, now));
+        }
+    }
+    return best;
+}
+
+/* A spare takes no other job, so the pool runs more than max_workers only to end a stall. */
+bool tp_take_awaited_job(tp_worker *spare, tp_time now)
+{
+    tp_pool *pool = spare->pool;
+    bool is_counted_idle = spare->state == TP_IDLE;
+    candidate chosen = is_stalled(pool, !is_counted_idle) ? choose_task(pool, now) : (candidate){0};
+    if (!chosen.task || chosen.due) {
+        return false;
+    }
+    if (chosen.task->place == TP_BLOCKED) {
+        tp_admit_for_spare(pool, chosen.waiter->wait.blocked, &spare->deferred);
+    }
+    spare->depth = chosen.waiter->depth + 1;
+    return tp_start_job(spare, chosen.task, now);
+}
+
+/* ---- Choosing a wait to fail ---- */
+
+static bool is_on_a_worker(const tp_pool *pool, tp_job job)
+{
+    TP_EACH (link, &pool->live.all_workers) {
+        const tp_job *running = &tp_worker_of(link)->job;
+        if (running->task == job.task && running->item == job.item) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* If not, the wait may still end: someone may have taken its task out of the queue to run it. */
+static bool awaits_only_stalled_jobs(const tp_worker *waiter)
+{
+    for (tp_link *link = waiter->wait.watches; link; link = link->next) {
+        const tp_watch *watch = watch_of(link);
+        if (!is_own(waiter->pool, watch) || !is_on_a_worker(waiter->pool, watch->job)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* With no task for a spare: a waiter for room or termination, or else one of a cycle, or NULL. */
+static tp_worker *choose_victim(const tp_pool *pool)
+{
+    tp_worker *victim = NULL;
+    bool is_cycle = true;
+    TP_EACH (link, &pool->live.all_workers) {
+        tp_worker *worker = tp_worker_of(link);
+        if (worker->wait.need == TP_NEEDS_ROOM || worker->wait.need == TP_NEEDS_TERMINATION) {
+            return worker;
+        }
+        if (worker->wait.need == TP_NEEDS_JOBS) {
+            is_cycle = is_cycle && awaits_only_stalled_jobs(worker);
+            victim = worker;
+        }
+    }
+    return is_cycle ? victim : NULL;
+}
+
+/* ---- Acting ---- */
+
+static void wake_for(tp_worker *waiter, tp_remedy remedy, tp_wakes *wakes)
+{
+    waiter->remedy = remedy;
+    tp_parker_notify(waiter->wait.parker, wakes);
+}
+
+/* The waiter starts a new spare itself, after it has left its wait, since that runs users' code. */
+static void summon_spare(tp_worker *waiter, tp_wakes *wakes)
+{
+    struct tp_live *live = &waiter->pool->live;
+    if (live->idle_spares.first) {
+        tp_wake_top(&live->idle_spares, wakes);
+    } else {
+        wake_for(waiter, live->has_spare_failed ? TP_GIVE_UP : TP_START_SPARE, wakes);
+        live->has_spare_failed = false;
+    }
+}
+
+void tp_end_stall(tp_pool *pool, tp_wakes *wakes)
+{
+    TP_ASSERT_LOCKED(pool);
+    if (!is_stalled(pool, 0)) {
+        return;
+    }
+    candidate chosen = choose_task(pool, tp_pool_now(pool));
+    tp_worker *victim = chosen.task ? NULL : choose_victim(pool);
+    if (victim) {
+        wake_for(victim, TP_GIVE_UP, wakes);
+    } else if (chosen.task && !chosen.due) {
+        summon_spare(chosen.waiter, wakes);
+    } else if (chosen.task && chosen.waiter->wait.deadline > chosen.due) {
+        chosen.waiter->retry_at = chosen.due; /* it waits again then, and so comes back here */
+        wake_for(chosen.waiter, TP_KEEP_WAITING, wakes);
+    }
+}
+
+/* For the check of the invariants. At time 0 no delayed task is due, so the clock cannot race it. */
+bool tp_is_stall_neglected(const tp_pool *pool)
+{
+    if (!is_stalled(pool, 0)) {
+        return false;
+    }
+    candidate chosen = choose_task(pool, 0);
+    if (!chosen.task) {
+        return choose_victim(pool) != NULL;
+    }
+    return !chosen.due || chosen.waiter->wait.deadline > chosen.due;
+}

@@ -1,0 +1,177 @@
+/* The pool's side of the concurrency limit: it counts the active workers, takes samples for the
+ * controller in policy/, and acts on its decisions.
+ *
+ * While jobs are held back, the bottom idle worker takes the samples, without the GIL. At other
+ * times busy workers do, as their jobs end. An idle pool takes none. */
+#include "core/pool/internal.h"
+
+static bool is_adaptive(const tp_pool *pool)
+{
+    return pool->config.adaptive && pool->limits.max_workers > 1;
+}
+
+void tp_throttle_reset(tp_pool *pool)
+{
+    tp_controller_init(&pool->live.throttle.controller, pool->limits.max_workers);
+    pool->is_monitored = false;
+    pool->next_sample = is_adaptive(pool) ? 0 : TP_FOREVER;
+}
+
+/* ---- Active workers ---- */
+
+static void deactivate(tp_worker *worker)
+{
+    tp_throttle *throttle = &worker->pool->live.throttle;
+    tp_list_remove(&throttle->active, &worker->state_link);
+    throttle->active_count--;
+}
+
+/* For a worker that begins or ends a stretch of work: a job, and its callbacks. */
+void tp_throttle_count(tp_worker *worker, bool begins)
+{
+    tp_throttle *throttle = &worker->pool->live.throttle;
+    if (begins) {
+        tp_list_append(&throttle->active, &worker->state_link);
+        throttle->active_count++;
+        atomic_store_explicit(&worker->seen_at, 0, memory_order_relaxed);
+    } else if (atomic_load_explicit(&worker->is_overdue, memory_order_relaxed)) {
+        atomic_store_explicit(&worker->is_overdue, false, memory_order_relaxed);
+    } else {
+        deactivate(worker);
+    }
+}
+
+/* The worker's job has blocked or run long. Until it ends, it does not count against the limit. */
+void tp_throttle_mark_overdue(tp_worker *worker)
+{
+    TP_ASSERT_LOCKED(worker->pool);
+    bool is_working = worker->state == TP_BUSY || worker->state == TP_FINISHING;
+    if (is_working && !worker->is_spare && !worker->is_overdue) {
+        deactivate(worker);
+        atomic_store_explicit(&worker->is_overdue, true, memory_order_relaxed);
+    }
+}
+
+static void mark_overdue_jobs(tp_throttle *throttle, tp_time now)
+{
+    for (tp_link *link = throttle->active.first, *next; link; link = next) {
+        next = link->next;
+        tp_worker *worker = tp_worker_at(link);
+        tp_time seen_at = atomic_load_explicit(&worker->seen_at, memory_order_relaxed);
+        if (!seen_at) {
+            atomic_store_explicit(&worker->seen_at, now, memory_order_relaxed);
+        } else if (now - seen_at >= throttle->controller.overdue) {
+            tp_throttle_mark_overdue(worker);
+        }
+    }
+}
+
+/* ---- What each commit notes ---- */
+
+static void add_loaded_time(tp_throttle *throttle, tp_time now)
+{
+    throttle->loaded_time += throttle->is_loaded ? now - throttle->loaded_since : 0;
+    throttle->loaded_since = now;
+}
+
+/* A pool that runs one task at a time is never loaded, and so never reads the clock. */
+void tp_throttle_note_load(tp_pool *pool)
+{
+    const struct tp_live *live = &pool->live;
+    tp_throttle *throttle = &pool->live.throttle;
+    size_t working = live->in_state[TP_BUSY] + live->in_state[TP_FINISHING];
+    bool is_loaded = working + live->queue.jobs > 1 && working + live->in_state[TP_SEEKING] > 0;
+    if (is_loaded != throttle->is_loaded && pool->config.adaptive) {
+        add_loaded_time(throttle, tp_now());
+        throttle->is_loaded = is_loaded;
+        throttle->started_when_loaded = live->queue.claimed;
+    }
+}
+
+/* The limit keeps a job from an idle worker. */
+void tp_throttle_note_held(tp_pool *pool)
+{
+    tp_throttle *throttle = &pool->live.throttle;
+    if (throttle->controller.limit == pool->limits.max_workers) {
+        return;
+    }
+    if (!throttle->was_held && !tp_current_worker()) {
+        throttle->submitter_clock = tp_thread_clock();
+    }
+    throttle->was_held = true;
+    tp_update_flag(&pool->is_monitored, true);
+}
+
+/* Would another thread only be held back? It must be certain that the backlog is moving, so that
+ * tasks which block get their threads from `submit`, exactly as without a limit. One ready worker
+ * beyond the limit is always wanted, to take the samples. */
+bool tp_throttle_makes_thread_needless(const tp_pool *pool)
+{
+    const tp_throttle *throttle = &pool->live.throttle;
+    return throttle->is_loaded && tp_ready_workers(pool) > tp_headroom(pool) &&
+           pool->live.queue.claimed - throttle->started_when_loaded >=
+               pool->live.running + TP_WINDOW_JOBS &&
+           !pool->config.queue_first && pool->limits.capacity == TP_UNBOUNDED;
+}
+
+/* ---- Samples ---- */
+
+/* For a busy worker. */
+bool tp_throttle_wants_sample(const tp_pool *pool)
+{
+    tp_time due = atomic_load_explicit(&pool->next_sample, memory_order_relaxed);
+    return due != TP_FOREVER && !atomic_load_explicit(&pool->is_monitored, memory_order_relaxed) &&
+           due <= tp_now();
+}
+
+static tp_time cpu_time(const tp_throttle *throttle)
+{
+    clockid_t clocks[TP_MAX_CLOCKS_READ] = {throttle->submitter_clock};
+    size_t count = 1;
+    for (tp_link *link = throttle->active.last; link && count < TP_MAX_CLOCKS_READ;
+         link = link->prev) {
+        clocks[count++] = tp_worker_at(link)->cpu_clock;
+    }
+    return tp_process_cpu_time(clocks, count);
+}
+
+static tp_sample measure(tp_pool *pool, tp_time now)
+{
+    const struct tp_live *live = &pool->live;
+    tp_throttle *throttle = &pool->live.throttle;
+    add_loaded_time(throttle, now);
+    tp_totals last = throttle->last;
+    tp_totals totals = {now, throttle->loaded_time, cpu_time(throttle), live->queue.claimed,
+                        live->queue.claimed - live->running};
+    throttle->last = totals;
+    return (tp_sample){
+        .elapsed = totals.time - last.time,
+        .loaded = totals.loaded - last.loaded,
+        .cpu = totals.cpu - last.cpu,
+        .started = (size_t)(totals.started - last.started),
+        .finished = (size_t)(totals.finished - last.finished),
+        .active = throttle->active_count,
+        .was_held = throttle->was_held,
+    };
+}
+
+/* The monitor stays on for as long as each interval sees a job held back, so a stream of short
+ * bursts does not have to wake it for each. */
+void tp_throttle_sample(tp_pool *pool)
+{
+    TP_ASSERT_LOCKED(pool);
+    assert(is_adaptive(pool));
+    tp_throttle *throttle = &pool->live.throttle;
+    tp_time now = tp_now();
+    tp_sample sample = measure(pool, now);
+    tp_controller_update(&throttle->controller, &sample);
+    if (throttle->controller.limit < pool->limits.max_workers) {
+        mark_overdue_jobs(throttle, now);
+    }
+    /* Reading the process's CPU clock takes time in proportion to its threads. */
+    tp_time cost = TP_SAMPLE_TIME_PER_WORKER * (tp_time)pool->live.workers;
+    tp_time interval = throttle->controller.interval;
+    pool->next_sample = now + (interval > cost ? interval : cost);
+    tp_update_flag(&pool->is_monitored, throttle->was_held);
+    throttle->was_held = false;
+}

@@ -1,0 +1,32 @@
+/* What the core asks of the processors: where a thread runs, and how much time has been used. */
+#ifndef TP_CPU_H
+#define TP_CPU_H
+
+#include <stddef.h>
+
+#include "core/sys/clock.h"
+
+enum { TP_CACHE_LINE = 64 };
+
+/* The processor that the calling thread is on, or -1 where that is not cheap to learn. */
+int tp_current_cpu(void);
+
+/* Names the calling thread's CPU clock. The name is safe to use after the thread has ended. */
+clockid_t tp_thread_clock(void);
+
+/* The CPU time of the whole process. Linux adds a thread's time to it only when the thread stops,
+ * at a scheduler tick, or when the thread's own clock is read. So the caller lists the clocks of
+ * the threads that are likely to be running now. */
+tp_time tp_process_cpu_time(const clockid_t *running, size_t count);
+
+/* One turn of a busy-wait loop. */
+static inline void tp_cpu_relax(void)
+{
+#if defined(__x86_64__) || defined(__i386__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("isb");
+#endif
+}
+
+#endif
