@@ -19,8 +19,9 @@ setup(
     ext_modules=[
         Extension(
             "tpool._core",
-            sources=sorted(glob("csrc/*/*.c")),
-            depends=sorted(glob("csrc/*/*.h")),
+            sources=sorted(glob("csrc/**/*.c", recursive=True)),
+            depends=sorted(glob("csrc/**/*.h", recursive=True)),
+            include_dirs=["csrc"],
             extra_compile_args=["-std=gnu11", "-pthread", "-fvisibility=hidden", *OPTIMISE],
             extra_link_args=["-pthread", *OPTIMISE],
         )

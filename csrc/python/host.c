@@ -1,43 +1,121 @@
-/* The table through which the core calls the binding, and what becomes of tasks that it gives up.
- */
-#include "batch.h"
-#include "errors.h"
-#include "task.h"
-#include "worker.h"
+/* How the core calls the binding. It is the one place that knows both futures and batches.
+ * tpool/_pool/threads.py makes the threads, and calls the users' code as each starts and ends. */
+#include "python/host.h"
 
-static void host_dismiss(void *context, void *error, bool absorbed)
+#include "python/map/batch.h"
+#include "python/support/arguments.h"
+
+/* ---- Threads ---- */
+
+/* Returns None, or the exception that kept the thread from starting. Raises if interrupted. */
+static PyObject *ask_to_start(Pool *pool, tp_ticket ticket)
 {
-    Engine *engine = context;
-    PyObject *crew = absorbed ? engine_crew(engine) : NULL;
-    if (crew) {
-        tell_method(crew, engine->state->str.warn, error);
-        Py_DECREF(crew);
+    PyObject *threads = Py_IsFinalizing() ? NULL : pool_threads(pool);
+    PyObject *answer =
+        threads ? PyObject_CallMethod(threads, "start", "OK", pool, (unsigned long long)ticket)
+                : PyObject_CallFunction(PyExc_RuntimeError, "s",
+                                        "can't start a new thread at interpreter shutdown");
+    Py_XDECREF(threads);
+    return answer;
+}
+
+static tp_start_failure start_thread(void *context, tp_pool *Py_UNUSED(core), tp_ticket ticket)
+{
+    PyObject *earlier = PyErr_GetRaisedException();
+    tp_start_failure failure = {.error = ask_to_start(context, ticket)};
+    if (failure.error == Py_None) {
+        Py_DECREF(Py_None);
+        failure.error = NULL;
+    } else if (!failure.error) {
+        failure.is_transient = !PyErr_ExceptionMatches(PyExc_MemoryError) &&
+                               !PyErr_ExceptionMatches(PyExc_RecursionError);
+        failure.error = PyErr_GetRaisedException();
+        if (failure.is_transient) {
+            PyErr_SetRaisedException(Py_NewRef(failure.error));
+        }
+    }
+    restore_error(earlier);
+    return failure;
+}
+
+static void free_start_error(void *context, void *error, bool is_unreported)
+{
+    Pool *pool = context;
+    PyObject *threads = is_unreported ? pool_threads(pool) : NULL;
+    if (threads) {
+        call_method_anyway(threads, pool->state->str.warn, error);
+        Py_DECREF(threads);
     }
     Py_DECREF(error);
 }
 
-static Ending ending_for(ModuleState *state, tp_status fate, PyObject *detail)
+static bool initialize(void *context, tp_worker *worker)
 {
-    if (fate == TP_CANCELLED) {
-        return ENDING_CANCELLED;
+    Worker *self = tp_worker_data(worker);
+    PyObject *threads = pool_threads(context);
+    self->variables = PyObject_CallMethod(threads, "initialize", "(O)", self->thread);
+    if (!self->variables) {
+        log_error(self->pool->state, "starting", self->thread);
     }
-    return ending_failed(fate == TP_NO_THREAD && detail ? Py_NewRef(detail)
-                                                        : error_for(state, fate));
+    Py_DECREF(threads);
+    return self->variables && PyTuple_CheckExact(self->variables);
 }
 
-static void host_abandon(void *context, tp_task *task, void *detail)
+static void finalize(void *context, tp_worker *worker, bool is_initialized)
+{
+    Worker *self = tp_worker_data(worker);
+    PyObject *earlier = PyErr_GetRaisedException();
+    PyObject *threads = pool_threads(context);
+    Py_XDECREF(PyObject_CallMethod(threads, "finalize", "Oii", self->thread, is_initialized,
+                                   tp_pool_state(self->pool->core) == TP_RUNNING));
+    Py_DECREF(threads);
+    Py_CLEAR(self->variables);
+    restore_error(earlier);
+    worker_log_stray_error(self);
+}
+
+/* Finished futures may keep the pool alive, but need not keep the initializer and its arguments. */
+static void terminated(void *context)
+{
+    Pool *pool = context;
+    ObjectLock lock;
+    lock_object(&lock, pool);
+    PyObject *threads = pool->threads;
+    pool->threads = NULL;
+    unlock_object(&lock);
+    if (threads && !pool->is_orphan) {
+        call_method_anyway(threads, pool->state->str.terminated, NULL);
+    }
+    Py_XDECREF(threads);
+}
+
+/* ---- Tasks ---- */
+
+static void run(void *Py_UNUSED(context), tp_worker *worker, tp_job job)
+{
+    Worker *self = tp_worker_data(worker);
+    worker_log_stray_error(self); /* from deferred work */
+    if (job.task->kind == TP_BATCH) {
+        batch_run(batch_of(job.task), job.item, self, worker);
+    } else {
+        run_future(self, worker, future_of(job.task));
+    }
+    worker_log_stray_error(self);
+}
+
+static void end_dropped(void *context, tp_task *task, void *detail)
 {
     if (task->fate == TP_TAKEN) {
         return;
     }
-    Future *future = future_of(task);
-    Ending ending = ending_for(((Engine *)context)->state, task->fate, detail);
-    watch_for_unread(future, ending);
-    tp_wakes wakes = {0};
-    Grip grip;
-    future_grip(future, &grip);
-    future_publish(future, &grip, ending, &wakes);
-    tp_wakes_flush(&wakes);
+    Outcome outcome = CANCELLATION;
+    if (task->fate != TP_CANCELLED) {
+        bool has_error = task->fate == TP_NO_THREAD && detail;
+        outcome = failure(has_error ? Py_NewRef(detail)
+                                    : error_for(((Pool *)context)->state, task->fate));
+    }
+    future_log_if_unread(future_of(task), outcome);
+    future_settle(future_of(task), outcome);
 }
 
 /* If this fails for a task that was taken, the future is cancelled. */
@@ -54,47 +132,95 @@ static void add_to_list(PyObject *tasks, Future *future, bool is_taken)
     restore_error(earlier);
 }
 
-/* `detail` is the list that the caller wants the tasks in, if their fate is one that it chose. */
-static void host_release(void *Py_UNUSED(context), tp_list *tasks, void *detail)
+/* For a task that was taken or cancelled, `detail` is the list that the caller wants it in. */
+static void release(void *Py_UNUSED(context), tp_task *task, void *detail)
 {
-    for (tp_task *task; (task = tp_task_of(tp_list_pop(tasks)));) {
-        Future *future = (Future *)Py_NewRef(future_of(task));
-        bool is_taken = task->fate == TP_TAKEN;
-        if (detail && (is_taken || task->fate == TP_CANCELLED)) {
-            add_to_list(detail, future, is_taken);
-        }
-        future_retire(future);
-        if (!is_taken) {
-            future_announce(future);
-        }
-        Py_DECREF(future);
+    Future *future = (Future *)Py_NewRef(future_of(task));
+    bool is_taken = task->fate == TP_TAKEN;
+    if (detail && (is_taken || task->fate == TP_CANCELLED)) {
+        add_to_list(detail, future, is_taken);
     }
-}
-
-/* Finished futures may keep the engine alive, but need not keep the initializer and its arguments.
- */
-static void host_terminated(void *context)
-{
-    Engine *engine = context;
-    ObjectLock lock;
-    lock_object(&lock, engine);
-    PyObject *crew = engine->crew;
-    engine->crew = NULL;
-    unlock_object(&lock);
-    if (crew && !engine->is_orphan) {
-        tell_method(crew, engine->state->str.terminated, NULL);
+    future_release(future);
+    if (!is_taken) {
+        future_run_callbacks(future);
     }
-    Py_XDECREF(crew);
+    Py_DECREF(future);
 }
 
 const tp_host python_host = {
-    .start_thread = host_start_thread,
-    .dismiss = host_dismiss,
-    .initialize = host_initialize,
-    .finalize = host_finalize,
-    .run = host_run,
-    .split = host_split,
-    .abandon = host_abandon,
-    .release = host_release,
-    .terminated = host_terminated,
+    .start_thread = start_thread,
+    .free_start_error = free_start_error,
+    .initialize = initialize,
+    .finalize = finalize,
+    .run = run,
+    .split = batch_split,
+    .end_dropped = end_dropped,
+    .release = release,
+    .terminated = terminated,
 };
+
+/* ---- What the workers are running ---- */
+
+typedef struct {
+    PyObject *thread;
+    PyObject *owner; /* a Future or a Batch */
+    tp_time started;
+} RunningJob;
+
+typedef struct {
+    RunningJob *jobs;
+    size_t count, room;
+} RunningJobs;
+
+/* Under the pool's lock, where a reference may be taken but not dropped. */
+static void note_job(void *closure, void *worker, tp_task *task, tp_time started)
+{
+    RunningJobs *all = closure;
+    if (all->count < all->room) {
+        void *owner = task->kind == TP_BATCH ? (void *)batch_of(task) : (void *)future_of(task);
+        all->jobs[all->count++] =
+            (RunningJob){Py_NewRef(((Worker *)worker)->thread), Py_NewRef(owner), started};
+    }
+}
+
+static void append_job(const Pool *pool, PyObject *list, const RunningJob *job)
+{
+    PyObject *fn = Py_IS_TYPE(job->owner, pool->state->batch_type)
+                       ? Py_NewRef(((Batch *)job->owner)->fn)
+                       : future_function((Future *)job->owner);
+    if (!fn) {
+        return; /* it has returned since */
+    }
+    PyObject *elapsed = pool->timings ? PyFloat_FromDouble(as_seconds(tp_now() - job->started))
+                                      : Py_NewRef(Py_None);
+    PyObject *row = Py_BuildValue("ONN", job->thread, fn, elapsed);
+    if (row) {
+        PyList_Append(list, row);
+        Py_DECREF(row);
+    }
+}
+
+PyObject *module_running_tasks(PyObject *module, PyObject *op)
+{
+    if (!Py_IS_TYPE(op, ((ModuleState *)PyModule_GetState(module))->pool_type)) {
+        return PyErr_Format(PyExc_TypeError, "expected a Pool, not %R", op);
+    }
+    Pool *pool = (Pool *)op;
+    tp_stats stats;
+    tp_pool_stats(pool->core, &stats);
+    RunningJobs all = {PyMem_New(RunningJob, stats.workers), 0, stats.workers};
+    if (!all.jobs) {
+        return PyErr_NoMemory();
+    }
+    tp_pool_visit_running(pool->core, note_job, &all);
+    PyObject *list = PyList_New(0);
+    for (size_t i = 0; i < all.count; i++) {
+        if (!PyErr_Occurred()) {
+            append_job(pool, list, &all.jobs[i]);
+        }
+        Py_DECREF(all.jobs[i].thread);
+        Py_DECREF(all.jobs[i].owner);
+    }
+    PyMem_Free(all.jobs);
+    return unless_error(list);
+}

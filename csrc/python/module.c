@@ -1,45 +1,10 @@
 /* The module tpool._core. */
-#include "module.h"
+#include "python/host.h"
+#include "python/stdlib/dispatch.h"
+#include "python/support/arguments.h"
+#include "python/support/runtime.h"
 
-#include "blocking.h"
-#include "options.h"
-#include "seconds.h"
-#include "wait.h"
-
-static PyModuleDef module_def;
-
-ModuleState *state_of(void *instance)
-{
-    return PyModule_GetState(PyType_GetModuleByDef(Py_TYPE(instance), &module_def));
-}
-
-void set_once(_Atomic(PyObject *) *field, PyObject *value)
-{
-    PyObject *unset = NULL;
-    if (!atomic_compare_exchange_strong(field, &unset, Py_NewRef(value))) {
-        Py_DECREF(value);
-    }
-}
-
-void clear_and_free(PyObject *self)
-{
-    PyTypeObject *type = Py_TYPE(self);
-    PyObject_GC_UnTrack(self);
-    type->tp_clear(self);
-    type->tp_free(self);
-    Py_DECREF(type);
-}
-
-void finalize_and_free(PyObject *self)
-{
-    if (PyObject_CallFinalizerFromDealloc(self) == 0) {
-        /* These can form long chains. One that is put off comes back here already finalized. */
-        PyObject_GC_UnTrack(self);
-        Py_TRASHCAN_BEGIN(self, finalize_and_free)
-        clear_and_free(self);
-        Py_TRASHCAN_END
-    }
-}
+/* ---- Functions ---- */
 
 static int bind_one(PyObject **field, PyObject *namespace, const char *name)
 {
@@ -51,83 +16,119 @@ static int bind_one(PyObject **field, PyObject *namespace, const char *name)
     return value ? 0 : -1;
 }
 
-static PyObject *module_bind(PyObject *module, PyObject *namespace)
+#define OR_FAIL(call) \
+    if ((call) < 0) { \
+        return -1; \
+    }
+
+static int bind_all(ModuleState *state, PyObject *namespace)
 {
-    ModuleState *state = PyModule_GetState(module);
-#define BIND(name) bind_one(&state->py.name, namespace, #name) < 0 ||
-    return EACH_BOUND(BIND)
-    false ? NULL : Py_NewRef(Py_None);
+#define BIND(name) OR_FAIL(bind_one(&state->py.name, namespace, #name))
+    EACH_BOUND(BIND)
+    return 0;
 }
 
-static PyObject *module_trust_submit(PyObject *module, PyObject *function)
+static PyObject *module_bind(PyObject *module, PyObject *namespace)
 {
-    ModuleState *state = PyModule_GetState(module);
-    if (!PyFunction_Check(function)) {
-        return PyErr_Format(PyExc_TypeError, "expected a function, not %R", function);
-    }
-    set_once(&state->standard_code, PyFunction_GET_CODE(function));
-    set_once(&state->standard_submit, function);
-    Py_RETURN_NONE;
+    bind_all(PyModule_GetState(module), namespace);
+    return none_unless_error();
 }
 
 static PyObject *module_set_main_thread(PyObject *module, PyObject *ident)
 {
-    unsigned long thread = PyLong_AsUnsignedLong(ident);
-    if (PyErr_Occurred()) {
-        return NULL;
-    }
-    ((ModuleState *)PyModule_GetState(module))->main_thread = thread;
-    Py_RETURN_NONE;
+    ((ModuleState *)PyModule_GetState(module))->main_thread = PyLong_AsUnsignedLong(ident);
+    return none_unless_error();
 }
 
-static PyObject *module_begin_exit(PyObject *module, PyObject *Py_UNUSED(ignored))
+static PyObject *module_sleep(PyObject *module, PyObject *seconds)
 {
-    ((ModuleState *)PyModule_GetState(module))->exiting = true;
-    Py_RETURN_NONE;
+    ModuleState *state = PyModule_GetState(module);
+    tp_time span;
+    if (parse_duration(state, seconds, "seconds", &span) < 0) {
+        return NULL;
+    }
+    tp_status status = tp_sleep(&state->runtime, tp_from_now(span));
+    return status == TP_OK ? Py_NewRef(Py_None) : raise_status(state, status);
+}
+
+static PyObject *module_interrupted(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
+{
+    return PyBool_FromLong(tp_interrupted());
+}
+
+static PyObject *module_call_shielded(PyObject *Py_UNUSED(module), PyObject *function)
+{
+    tp_shield(true);
+    PyObject *result = PyObject_CallNoArgs(function);
+    tp_shield(false);
+    return result;
 }
 
 static PyMethodDef module_functions[] = {
-    {"bind", module_bind, METH_O,
-     "bind($module, namespace, /)\n--\n\nTake the classes and helpers that are written in Python."},
-    {"trust_submit", module_trust_submit, METH_O,
-     "trust_submit($module, function, /)\n--\n\nRemember the standard, unpatched submit."},
-    {"set_main_thread", module_set_main_thread, METH_O,
-     "set_main_thread($module, ident, /)\n--\n\nName the thread that handles signals."},
-    {"begin_exit", module_begin_exit, METH_NOARGS,
-     "begin_exit($module, /)\n--\n\nMake every pool but the daemon ones refuse new tasks."},
+    {"sleep", module_sleep, METH_O,
+     "sleep($module, seconds, /)\n--\n\n"
+     "Sleep as time.sleep() does, but raise Interrupted once the calling task is interrupted."},
+    {"interrupted", module_interrupted, METH_NOARGS,
+     "interrupted($module, /)\n--\n\n"
+     "Return whether the calling task has been asked to stop. Outside a task: False."},
+    /* tpool/_core.pyi describes these. */
+    {"bind", module_bind, METH_O, NULL},
+    {"call_shielded", module_call_shielded, METH_O, NULL},
+    {"flag", module_flag, METH_VARARGS, NULL},
+    {"running_tasks", module_running_tasks, METH_O, NULL},
+    {"seconds", module_seconds, METH_VARARGS, NULL},
+    {"set_main_thread", module_set_main_thread, METH_O, NULL},
+    {"trust_submit", module_trust_submit, METH_O, NULL},
     {0},
 };
 
-static int add_type(PyObject *module, PyType_Spec *spec, PyTypeObject **type)
+/* ---- Setting it up ---- */
+
+static int add_type(PyObject *module, PyType_Spec *spec, PyTypeObject *base, PyTypeObject **type)
 {
-    const ModuleState *state = PyModule_GetState(module);
-    PyObject *base = spec == &scheduler_spec ? (PyObject *)state->submitter_type : NULL;
-    *type = (PyTypeObject *)PyType_FromModuleAndSpec(module, spec, base);
+    *type = (PyTypeObject *)PyType_FromModuleAndSpec(module, spec, (PyObject *)base);
     return *type ? PyModule_AddType(module, *type) : -1;
+}
+
+static int add_bucket_bounds(PyObject *module)
+{
+    PyObject *bounds =
+        PyBytes_FromStringAndSize((const char *)tp_bucket_bounds, sizeof tp_bucket_bounds);
+    int result = PyModule_AddObjectRef(module, "BUCKET_BOUNDS", bounds);
+    Py_XDECREF(bounds);
+    return result;
+}
+
+/* The core's enums come as their names, in order and separated by spaces. */
+static int add_constants(PyObject *module)
+{
+#define NAME_OF(name, ...) #name " "
+    OR_FAIL(PyModule_AddStringConstant(module, "QUEUE_KINDS", TP_EACH_QUEUE_KIND(NAME_OF)))
+    OR_FAIL(PyModule_AddStringConstant(module, "POLICIES", TP_EACH_POLICY(NAME_OF)))
+    OR_FAIL(PyModule_AddStringConstant(module, "STATES", TP_EACH_STATE(NAME_OF)))
+    OR_FAIL(PyModule_AddIntConstant(module, "MAX_WORKERS", TP_MAX_WORKERS))
+    OR_FAIL(PyModule_AddIntConstant(module, "UNBOUNDED", TP_UNBOUNDED))
+    return add_bucket_bounds(module);
 }
 
 static int module_exec(PyObject *module)
 {
     ModuleState *state = PyModule_GetState(module);
     runtime_init(&state->runtime);
+    state->host = &python_host;
 #define UNBOUND(name) state->py.name = Py_NewRef(Py_None);
+#define INTERN(name) OR_FAIL((state->str.name = PyUnicode_InternFromString(#name)) ? 0 : -1)
+#define ADD_TYPE(name, base) OR_FAIL(add_type(module, &name##_spec, base, &state->name##_type))
     EACH_BOUND(UNBOUND)
-#define ADD_TYPE(name) add_type(module, &name##_spec, &state->name##_type) < 0 ||
-#define INTERN(name) !(state->str.name = PyUnicode_InternFromString(#name)) ||
-    bool failed = EACH_TYPE(ADD_TYPE)
     EACH_NAME(INTERN)
-    false || PyModule_AddFunctions(module, blocking_functions) < 0 ||
-        PyModule_AddFunctions(module, options_functions) < 0 ||
-        PyModule_AddFunctions(module, seconds_functions) < 0 ||
-        PyModule_AddFunctions(module, wait_functions) < 0 ||
-        PyModule_AddIntConstant(module, "MAX_WORKERS", TP_MAX_WORKERS) < 0;
-    return failed ? -1 : 0;
+    EACH_TYPE(ADD_TYPE)
+    return add_constants(module);
 }
 
 static int module_traverse(PyObject *module, visitproc visit, void *arg)
 {
     ModuleState *state = PyModule_GetState(module);
-#define VISIT_TYPE(name) Py_VISIT(state->name##_type);
+#define VISIT_TYPE(name, base) Py_VISIT(state->name##_type);
 #define VISIT_BOUND(name) Py_VISIT(state->py.name);
     EACH_TYPE(VISIT_TYPE)
     EACH_BOUND(VISIT_BOUND)
@@ -141,7 +142,7 @@ static int module_traverse(PyObject *module, visitproc visit, void *arg)
 static void module_free(void *module)
 {
     ModuleState *state = PyModule_GetState(module);
-#define FREE_TYPE(name) Py_XDECREF(state->name##_type);
+#define FREE_TYPE(name, base) Py_XDECREF(state->name##_type);
 #define FREE_BOUND(name) Py_XDECREF(state->py.name);
 #define FREE_NAME(name) Py_XDECREF(state->str.name);
     EACH_TYPE(FREE_TYPE)
@@ -154,7 +155,7 @@ static void module_free(void *module)
 
 static PyModuleDef_Slot module_slots[] = {{Py_mod_exec, module_exec}, CONCURRENCY_SLOTS{0}};
 
-static PyModuleDef module_def = {
+PyModuleDef module_def = {
     PyModuleDef_HEAD_INIT,
     .m_name = "tpool._core",
     .m_doc = "The C half of tpool. Everything public is exported by the tpool package.",

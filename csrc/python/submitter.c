@@ -1,58 +1,48 @@
-/* The type behind Executor and its views: every method that submits. */
-#include "aio.h"
-#include "errors.h"
-#include "map.h"
-#include "options.h"
-#include "seconds.h"
+/* The type behind Executor and its views: the submitting methods that run for each task. */
+#include "python/asyncio/bridge.h"
+#include "python/stdlib/dispatch.h"
+#include "python/support/arguments.h"
+#include "python/support/types.h"
 
-Engine *submitter_engine(Submitter *self)
-{
-    Engine *engine = atomic_load_explicit(&executor_of(self)->engine, memory_order_acquire);
-    if (!engine) {
-        PyErr_Format(PyExc_RuntimeError, "%s.__init__() has not been called",
-                     Py_TYPE(self)->tp_name);
-    }
-    return engine;
-}
-
-/* Whatever stands in the way expects a future, so a callback reports the exception. */
+/* An override or a patch expects a future. With one of those, a callback reports the exception. */
 static PyObject *submitter_execute(PyObject *op, PyObject *const *args, Py_ssize_t nargs,
                                    PyObject *kwnames)
 {
     CallView view;
-    Route route;
+    Dispatch dispatch;
     if (call_view_parse(&view, "execute", 0, args, nargs, kwnames) < 0 ||
-        route_open(&route, (Submitter *)op) < 0) {
+        dispatch_init(&dispatch, (Submitter *)op) < 0) {
         return NULL;
     }
-    const ModuleState *state = route.executor->engine->state;
-    route.terms.is_detached = route.terms.is_wrapped = route_is_direct(&route);
-    PyObject *future = route_submit(&route, &view);
-    if (future && !route.terms.is_detached) {
-        tell_method(future, state->str.add_done_callback, state->py.report_failure);
+    const ModuleState *state = dispatch.executor->pool->state;
+    bool is_direct = dispatch_is_direct(&dispatch);
+    dispatch.options.is_detached = dispatch.options.skips_patch = is_direct;
+    PyObject *future = dispatch_submit(&dispatch, &view);
+    if (future && !is_direct) {
+        call_method_anyway(future, state->str.add_done_callback, state->py.report_failure);
     }
     Py_XDECREF(future);
-    Py_XDECREF(route.override);
-    return unless_error(Py_NewRef(Py_None));
+    Py_XDECREF(dispatch.override);
+    return none_unless_error();
 }
 
 /* ---- Scheduling ---- */
 
 typedef struct {
     const char *method, *delay, *period; /* names; `period` is NULL for a task that runs once */
-    bool fixed_rate;
+    bool is_fixed_rate;
 } Schedule;
 
-static int parse_schedule(const Engine *engine, const Schedule *kind, PyObject *const *args,
-                          Terms *terms)
+static int parse_schedule(const Pool *pool, const Schedule *kind, PyObject *const *args,
+                          TaskOptions *options)
 {
-    terms->fixed_rate = kind->fixed_rate;
-    if (require_queue(engine, TP_DELAY, kind->method) < 0 ||
-        parse_span(engine->state, args[0], kind->delay, &terms->delay) < 0 ||
-        (kind->period && parse_span(engine->state, args[1], kind->period, &terms->period) < 0)) {
+    options->is_fixed_rate = kind->is_fixed_rate;
+    if (require_queue(pool, TP_DELAY, kind->method) < 0 ||
+        parse_span(pool->state, args[0], kind->delay, &options->delay) < 0 ||
+        (kind->period && parse_span(pool->state, args[1], kind->period, &options->period) < 0)) {
         return -1;
     }
-    if (kind->period && terms->period == 0) {
+    if (kind->period && options->period == 0) {
         PyErr_Format(PyExc_ValueError, "%s must be more than 0 seconds, not %R", kind->period,
                      args[1]);
         return -1;
@@ -64,14 +54,14 @@ static PyObject *schedule(PyObject *op, const Schedule *kind, PyObject *const *a
                           Py_ssize_t nargs, PyObject *kwnames)
 {
     CallView view;
-    Route route;
+    Dispatch dispatch;
     if (call_view_parse(&view, kind->method, kind->period ? 2 : 1, args, nargs, kwnames) < 0 ||
-        route_open(&route, (Submitter *)op) < 0) {
+        dispatch_init(&dispatch, (Submitter *)op) < 0) {
         return NULL;
     }
-    bool parsed = parse_schedule(route.executor->engine, kind, args, &route.terms) == 0;
-    PyObject *future = parsed ? route_submit(&route, &view) : NULL;
-    Py_XDECREF(route.override);
+    int parsed = parse_schedule(dispatch.executor->pool, kind, args, &dispatch.options.task);
+    PyObject *future = parsed < 0 ? NULL : dispatch_submit(&dispatch, &view);
+    Py_XDECREF(dispatch.override);
     return future;
 }
 
@@ -98,21 +88,20 @@ static PyObject *submitter_fixed_delay(PyObject *op, PyObject *const *args, Py_s
 
 /* ---- The object ---- */
 
-static PyObject *submitter_get_engine(PyObject *op, void *Py_UNUSED(closure))
+static PyObject *submitter_get_pool(PyObject *op, void *Py_UNUSED(closure))
 {
-    return Py_XNewRef((PyObject *)submitter_engine((Submitter *)op));
+    return Py_XNewRef((PyObject *)submitter_pool((Submitter *)op));
 }
 
-static int submitter_set_engine(PyObject *op, PyObject *value, void *Py_UNUSED(closure))
+static int submitter_set_pool(PyObject *op, PyObject *value, void *Py_UNUSED(closure))
 {
     Submitter *self = (Submitter *)op;
-    if (!value || !Py_IS_TYPE(value, state_of(self)->engine_type) || self->executor) {
-        PyErr_SetString(PyExc_TypeError,
-                        "only an executor has an engine, and it must be an Engine");
+    if (!value || !Py_IS_TYPE(value, state_of(self)->pool_type) || self->executor) {
+        PyErr_SetString(PyExc_TypeError, "only an executor has a pool, and it must be a Pool");
         return -1;
     }
-    Engine *unset = NULL;
-    if (!atomic_compare_exchange_strong(&self->engine, &unset, (Engine *)Py_NewRef(value))) {
+    Pool *unset = NULL;
+    if (!atomic_compare_exchange_strong(&self->pool, &unset, (Pool *)Py_NewRef(value))) {
         Py_DECREF(value);
         PyErr_Format(PyExc_RuntimeError, "%s.__init__() has already been called",
                      Py_TYPE(self)->tp_name);
@@ -121,35 +110,34 @@ static int submitter_set_engine(PyObject *op, PyObject *value, void *Py_UNUSED(c
     return 0;
 }
 
-/* No tp_clear: these two never change, and their cycles pass through a Python object. */
+/* No tp_clear: these never change, and every cycle through them also has a Python object. */
 static int submitter_traverse(PyObject *op, visitproc visit, void *arg)
 {
     Submitter *self = (Submitter *)op;
     Py_VISIT(Py_TYPE(self));
-    Py_VISIT(atomic_load(&self->engine));
+    Py_VISIT(atomic_load(&self->pool));
     Py_VISIT(self->executor);
+    Py_VISIT(self->options.task.context);
     return 0;
 }
 
-/* Here and not in a finalizer, which a subclass's __del__ would replace. */
-static void orphan(Engine *engine)
-{
-    PyObject *earlier = PyErr_GetRaisedException();
-    engine->is_orphan = true;
-    tp_pool_shutdown(engine->pool, TP_SHUTDOWN, false, NULL);
-    end_finalizer(earlier);
-    Py_DECREF(engine);
-}
-
+/* The pool is shut down here and not in a finalizer, which a subclass's __del__ would replace. */
 static void submitter_dealloc(PyObject *op)
 {
     Submitter *self = (Submitter *)op;
     PyTypeObject *type = Py_TYPE(self);
     PyObject_GC_UnTrack(self);
-    if (self->engine) {
-        orphan(self->engine);
+    Pool *pool = self->pool;
+    if (pool) {
+        PyObject *earlier = PyErr_GetRaisedException();
+        pool->is_orphan = true;
+        tp_pool_shutdown(pool->core, TP_SHUTDOWN, TP_FOREVER, NULL);
+        end_finalizer(earlier);
+        Py_DECREF(pool);
     }
     Py_XDECREF(self->executor);
+    Py_XDECREF(self->options.task.context);
+    Py_XDECREF(self->options.revoked);
     type->tp_free(self);
     Py_DECREF(type);
 }
@@ -165,27 +153,16 @@ static PyMethodDef submitter_methods[] = {
      "run($self, fn, /, *args, **kwargs)\n--\n\n"
      "Like asyncio.to_thread(): submit the call in a copy of the current context, and return an\n"
      "asyncio.Future. Cancelling that cancels or interrupts the task. Never blocks the loop."},
-    {"map", METHOD(submitter_map), METH_VARARGS | METH_KEYWORDS,
-     "map($self, /, fn, *iterables, timeout=None, chunksize=1, buffersize=None)\n--\n\n"
-     "Like the built-in map(), with the calls made on workers.\n\n"
-     "All of the input is read at once, or `buffersize` items ahead of the results. `timeout`\n"
-     "counts from this call. `chunksize` is ignored, as in the standard thread pool."},
-    {"map_unordered", METHOD(submitter_map_unordered), METH_VARARGS | METH_KEYWORDS,
-     "map_unordered($self, /, fn, *iterables, timeout=None, buffersize=None, "
-     "return_exceptions=False)\n--\n\n"
-     "Like map(), with the results in order of completion.\n\n"
-     "The input is read `buffersize` items ahead, by default max(64, 4 * max_workers), so it may\n"
-     "be endless. With `return_exceptions`, a call's exception is yielded instead of raised."},
     {"options", METHOD(submitter_options), FAST,
      "options($self, /, *, priority=None, delay=None, front=None)\n--\n\n"
      "Return a view of the pool whose tasks have a priority, have a delay, or go to the front.\n\n"
      "They need a PriorityBlockingQueue, a DelayQueue and a LinkedBlockingDeque respectively."},
-    {"_tpool_within", submitter_within, METH_O,
-     "_tpool_within($self, timeout, /)\n--\n\n"
-     "Return a view that raises TimeoutError rather than wait for room beyond `timeout`."},
-    {"_tpool_recall", submitter_recall, METH_NOARGS,
-     "_tpool_recall($self, /)\n--\n\n"
-     "Make such a view raise CancelledError rather than wait for room, from now on."},
+    /* tpool/_core.pyi describes these. */
+    {"_tpool_run", METHOD(submitter_run_into), FAST, NULL},
+    {"_tpool_within", submitter_within, METH_O, NULL},
+    {"_tpool_revoke", submitter_revoke, METH_NOARGS, NULL},
+    {"_tpool_for_helpers", submitter_for_helpers, METH_O, NULL},
+    {"_tpool_admit", submitter_admit, METH_O, NULL},
     {0},
 };
 
@@ -204,7 +181,7 @@ static PyMethodDef scheduler_methods[] = {
 };
 
 static PyGetSetDef submitter_getset[] = {
-    {"_tpool_pool", submitter_get_engine, submitter_set_engine, NULL, NULL},
+    {"_tpool_pool", submitter_get_pool, submitter_set_pool, NULL, NULL},
     {0},
 };
 
@@ -217,15 +194,14 @@ static PyType_Slot submitter_slots[] = {
 PyType_Spec submitter_spec = {
     .name = "tpool._core.Submitter",
     .basicsize = sizeof(Submitter),
-    .flags = BASE_TYPE_FLAGS,
+    .flags = TYPE_FLAGS | Py_TPFLAGS_BASETYPE,
     .slots = submitter_slots,
 };
 
 static PyType_Slot scheduler_slots[] = {{Py_tp_methods, scheduler_methods}, {0}};
 
-/* A subtype of Submitter that adds only methods. */
 PyType_Spec scheduler_spec = {
     .name = "tpool._core.Scheduler",
-    .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_BASETYPE,
+    .flags = SUBTYPE_FLAGS,
     .slots = scheduler_slots,
 };

@@ -12,9 +12,11 @@
 #define TP_WAIT_SPIN (50 * TP_MICROSECOND)
 /* How much longer a spinner that has been notified waits for the GIL to look free. */
 #define TP_GIL_SPIN (30 * TP_MICROSECOND)
-/* Releasing the GIL takes this long only if it makes a system call to wake a thread that wants it. */
+/* Releasing the GIL takes this long only if it makes a system call to wake a thread that wants it.
+ */
 #define TP_CONTENDED_RELEASE (1 * TP_MICROSECOND)
-/* A spin that never pays is tried once in this many waits, and so costs each under a microsecond. */
+/* A spin that never pays is tried once in this many waits, and so costs each under a microsecond.
+ */
 enum { TP_MAX_SPIN_PENALTY = 64 };
 
 /* ---- Waking idle workers (spin.c) ---- */

@@ -6,7 +6,8 @@
 #include "core/policy/constants.h"
 #include "core/sys/parker.h"
 
-/* A blocking call is tp_suspend, then any of tp_spin, tp_parker_sleep and tp_nap, then tp_resume. */
+/* A blocking call is tp_suspend, then any of tp_spin, tp_parker_sleep and tp_nap, then tp_resume.
+ */
 void *tp_suspend(tp_runtime *runtime);
 void tp_resume(tp_runtime *runtime, void *token);
 

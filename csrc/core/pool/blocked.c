@@ -48,7 +48,8 @@ static void unlink_blocked(tp_pool *pool, tp_blocked *blocked)
     blocked->request.task->place = TP_OUTSIDE;
 }
 
-/* Takes out an asynchronous request that still waits for room, and says whether the task had one. */
+/* Takes out an asynchronous request that still waits for room, and says whether the task had one.
+ */
 bool tp_withdraw_pending(tp_pool *pool, tp_task *task)
 {
     if (tp_task_is_inherited(task) || task->place != TP_BLOCKED ||

@@ -92,12 +92,12 @@ struct tp_worker {
     tp_time retry_at; /* L: when a task that it waits for comes due */
     size_t depth;     /* L: for a spare, 1 more than the worker that waits for its job; else 0 */
 
-    tp_worker_state own_state; /* T: `state` as its thread last left it */
-    tp_time sleep_until;       /* T: `wake_at` as its thread last left it */
-    unsigned shields;          /* T */
-    tp_backoff spin_backoff;   /* T */
-    tp_deferred deferred;      /* T */
-    tp_parker sleep_parker;    /* for tp_sleep */
+    tp_worker_state own_state;           /* T: `state` as its thread last left it */
+    tp_time sleep_until;                 /* T: `wake_at` as its thread last left it */
+    unsigned shields;                    /* T */
+    tp_backoff spin_backoff;             /* T */
+    tp_deferred deferred;                /* T */
+    tp_parker sleep_parker;              /* for tp_sleep */
     _Atomic uint64_t tally[TP_OUTCOMES]; /* T, but stats read it: batch items not yet counted */
 
     alignas(TP_CACHE_LINE) tp_parker parker; /* for while it is idle */
@@ -120,14 +120,14 @@ typedef struct {
     tp_time loaded_since, loaded_time;
     uint64_t started_when_loaded;
     clockid_t submitter_clock; /* of a thread whose task was lately held back */
-    tp_totals last; /* at the last sample */
+    tp_totals last;            /* at the last sample */
 } tp_throttle;
 
 struct tp_pool {
     alignas(TP_CACHE_LINE) tp_config config; /* C */
     atomic_uint generation;                  /* see tp_adopt */
     _Atomic tp_state state;                  /* W */
-    atomic_bool items_need_lock; /* W: the end of a batch's item may call for rebalancing */
+    atomic_bool items_need_lock;  /* W: the end of a batch's item may call for rebalancing */
     atomic_bool has_long_backlog; /* W: see TP_LONG_BACKLOG */
     atomic_bool is_monitored;     /* W: an idle worker takes the samples */
     _Atomic tp_time next_sample;  /* W */

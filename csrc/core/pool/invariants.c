@@ -25,7 +25,8 @@ static bool no_job_is_forgotten(const tp_pool *pool)
         return true;
     }
     tp_time wake_at = tp_worker_at(live->idle.last)->wake_at;
-    return wake_at == 0 || (tp_is_delayed(pool) && wake_at <= tp_task_due(tp_queue_head(&live->queue))) ||
+    return wake_at == 0 ||
+           (tp_is_delayed(pool) && wake_at <= tp_task_due(tp_queue_head(&live->queue))) ||
            (tp_headroom(pool) == 0 && pool->is_monitored && wake_at <= pool->next_sample);
 }
 

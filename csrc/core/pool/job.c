@@ -100,7 +100,8 @@ void tp_worker_finish(tp_worker *worker, tp_outcome outcome, tp_epilogue epilogu
     tp_commit(pool, &worker->deferred);
 }
 
-/* At a fixed rate, runs that have been missed collapse into one, and later ones stay on the grid. */
+/* At a fixed rate, runs that have been missed collapse into one, and later ones stay on the grid.
+ */
 static tp_time next_due(const tp_task *task, tp_time period, bool is_fixed_rate, tp_time now)
 {
     if (!is_fixed_rate) {

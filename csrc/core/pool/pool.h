@@ -199,7 +199,8 @@ typedef enum {
 
 tp_status tp_await_completions(tp_completions *queue, tp_until until, tp_time deadline);
 tp_status tp_await_item(tp_results *results, size_t item, tp_pool *pool, tp_time deadline);
-/* For an event loop, which must not sleep here: spins for the next post, if that has been paying. */
+/* For an event loop, which must not sleep here: spins for the next post, if that has been paying.
+ */
 void tp_poll_completions(tp_completions *queue);
 /* An interruptible sleep. */
 tp_status tp_sleep(tp_runtime *runtime, tp_time deadline);
@@ -219,7 +220,6 @@ typedef struct {
 } tp_stats;
 
 tp_state tp_pool_state(tp_pool *pool);
-tp_limits tp_pool_limits(tp_pool *pool);
 bool tp_pool_is_broken(tp_pool *pool);
 size_t tp_pool_queued(tp_pool *pool);
 void tp_pool_stats(tp_pool *pool, tp_stats *stats);

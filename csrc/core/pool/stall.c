@@ -200,7 +200,8 @@ void tp_end_stall(tp_pool *pool, tp_wakes *wakes)
     }
 }
 
-/* For the check of the invariants. At time 0 no delayed task is due, so the clock cannot race it. */
+/* For the check of the invariants. At time 0 no delayed task is due, so the clock cannot race it.
+ */
 bool tp_is_stall_neglected(const tp_pool *pool)
 {
     if (!is_stalled(pool, 0)) {

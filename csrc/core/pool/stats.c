@@ -1,14 +1,6 @@
 /* What can be read from a pool. */
 #include "core/pool/internal.h"
 
-tp_limits tp_pool_limits(tp_pool *pool)
-{
-    tp_lock(pool);
-    tp_limits limits = pool->limits;
-    tp_unlock(pool);
-    return limits;
-}
-
 bool tp_pool_is_broken(tp_pool *pool)
 {
     tp_lock(pool);

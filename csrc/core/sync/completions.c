@@ -6,6 +6,15 @@ void tp_completions_init(tp_completions *queue, tp_runtime *runtime)
     queue->generation = tp_generation;
 }
 
+bool tp_completions_adopt(tp_completions *queue)
+{
+    if (queue->generation == tp_generation) {
+        return false;
+    }
+    queue->generation = tp_generation;
+    return true;
+}
+
 void tp_completions_add(tp_completions *queue, tp_watch *watch, tp_pool *pool, tp_job job)
 {
     *watch = (tp_watch){.queue = queue, .pool = pool, .job = job};
@@ -102,6 +111,11 @@ bool tp_completions_post(tp_watch *watch, bool is_urgent, tp_wakes *wakes)
         tp_parker_notify(&queue->parker, wakes);
     }
     return wakes_owner;
+}
+
+void tp_completions_rearm(tp_completions *queue)
+{
+    atomic_store(&queue->wake_at, 1);
 }
 
 void tp_watch_link(tp_watch **chain, tp_watch *watch)

@@ -42,6 +42,8 @@ typedef struct tp_completions {
 
 /* For a queue that is all zeroes. */
 void tp_completions_init(tp_completions *queue, tp_runtime *runtime);
+/* Returns true the first time that it is called in a child which has inherited the queue. */
+bool tp_completions_adopt(tp_completions *queue);
 void tp_completions_add(tp_completions *queue, tp_watch *watch, tp_pool *pool, tp_job job);
 /* For a watch that will never be posted, or when the queue is freed. */
 void tp_completions_remove(tp_watch *watch);
@@ -60,8 +62,12 @@ size_t tp_completions_outside(tp_completions *queue, const tp_pool *pool);
 /* ---- Any thread ---- */
 
 /* The queue must outlive the call; the watch is the owner's from the start of it. Returns true for
- * the one post that disarms the queue, and so has to wake its owner. A sleeping owner is woken here. */
+ * the one post that disarms the queue, and so has to wake its owner. A sleeping owner is woken
+ * here. */
 bool tp_completions_post(tp_watch *watch, bool is_urgent, tp_wakes *wakes);
+
+/* After a failure to wake the owner: has the next post try again. */
+void tp_completions_rearm(tp_completions *queue);
 
 /* ---- The chain of watches on one job. The job's own lock guards it. ---- */
 

@@ -48,7 +48,8 @@ void tp_results_watch(tp_results *results, size_t item, tp_watch *watch);
 bool tp_results_expect(tp_results *results, size_t items);
 /* Has the item's end notify `parker`. Returns false if it has ended already. */
 bool tp_results_arm(tp_results *results, size_t item);
-/* Tells the workers that no more outcomes will be read. Returns false if it has told them before. */
+/* Tells the workers that no more outcomes will be read. Returns false if it has told them before.
+ */
 bool tp_results_leave(tp_results *results);
 
 /* ---- Whoever has claimed an item ---- */

@@ -1,0 +1,262 @@
+/* Each event loop has a bridge: a Completions whose watches note the asyncio future of each task.
+ * It is armed only while no delivery is scheduled, so many results cost the loop one wake-up. */
+#include "python/asyncio/bridge.h"
+
+#include "python/future/completions.h"
+#include "python/stdlib/dispatch.h"
+#include "python/support/arguments.h"
+
+/* Ctrl-C can make a loop lose a delivery, which would leave its bridge disarmed for good. So a
+ * submission schedules another if the last is this old. */
+#define REDELIVERY_INTERVAL (10 * TP_MILLISECOND)
+
+static void schedule(Completions *bridge, PyObject *method, PyMethodDef *function)
+{
+    PyObject *callable = PyCFunction_New(function, (PyObject *)bridge);
+    if (callable) {
+        call_method_anyway(bridge->loop, method, callable);
+        Py_DECREF(callable);
+    }
+}
+
+/* ---- Delivery, on the loop ---- */
+
+static void deliver_one(ModuleState *state, PyObject *future, PyObject *awaitable)
+{
+    PyObject *is_done = PyObject_CallMethodNoArgs(awaitable, state->str.done);
+    Py_XDECREF(is_done);
+    if (is_done != Py_False) {
+        return; /* it has been cancelled */
+    }
+    Outcome outcome =
+        future_is_plain(state, future) ? future_outcome((Future *)future) : (Outcome){0};
+    if (outcome.phase == FINISHED && !outcome.has_failed) {
+        call_method_anyway(awaitable, state->str._deliver, outcome.value);
+    } else {
+        call_method_anyway(awaitable, state->str._copy_outcome, NULL);
+    }
+    Py_XDECREF(outcome.value);
+    if (!PyErr_Occurred()) { /* so that the task is freed while it is still in the cache */
+        PyObject_SetAttr(awaitable, state->str._source, Py_None);
+    }
+}
+
+/* It goes on after an exception, since only running dry arms the bridge again. */
+static PyObject *deliver(PyObject *op, PyObject *Py_UNUSED(ignored))
+{
+    Completions *bridge = (Completions *)op;
+    PyObject *first_error = NULL;
+    do {
+        for (Watch *watch; (watch = completions_pop(bridge));) {
+            if (watch->source) { /* unless the collector has closed the bridge */
+                deliver_one(bridge->state, watch->source, watch->note);
+            }
+            watch_free(watch);
+            restore_error(first_error);
+            first_error = PyErr_GetRaisedException();
+        }
+    } while (!tp_completions_arm(&bridge->core, 1));
+    restore_error(first_error);
+    return none_unless_error();
+}
+
+/* A short task is over sooner than the loop could go to sleep and be woken. */
+static PyObject *poll_and_deliver(PyObject *op, PyObject *ignored)
+{
+    Completions *bridge = (Completions *)op;
+    if (bridge->core.count == 1) {
+        tp_poll_completions(&bridge->core);
+    }
+    return deliver(op, ignored);
+}
+
+static PyMethodDef deliver_def = {"deliver", deliver, METH_NOARGS, NULL};
+static PyMethodDef poll_and_deliver_def = {"deliver", poll_and_deliver, METH_NOARGS, NULL};
+
+/* On any thread. A loop that has been closed raises RuntimeError, and wants no results. After any
+ * other failure it tries once more, and then leaves it to the next result. */
+static void wake_loop(Completions *bridge)
+{
+    tp_before_user_code();
+    PyObject *first_error = PyErr_GetRaisedException();
+    bool has_failed = true;
+    for (int attempt = 0; has_failed && attempt < 2; attempt++) {
+        schedule(bridge, bridge->state->str.call_soon_threadsafe, &deliver_def);
+        if (PyErr_Occurred() == PyExc_RuntimeError) {
+            PyErr_Clear();
+        }
+        has_failed = PyErr_Occurred() != NULL;
+        restore_error(first_error);
+        first_error = PyErr_GetRaisedException();
+    }
+    if (has_failed) {
+        tp_completions_rearm(&bridge->core);
+    }
+    restore_error(first_error);
+}
+
+/* ---- Finding the bridge ---- */
+
+typedef enum { GET_RUNNING_LOOP, RUN_FUTURE, EXPIRE_LATER } AsyncioPart;
+
+/* Borrowed. */
+static PyObject *asyncio_part(ModuleState *state, AsyncioPart part)
+{
+    if (!state->asyncio) {
+        PyObject *parts = PyObject_CallNoArgs(state->py.load_asyncio);
+        if (!parts) {
+            return NULL;
+        }
+        set_once(&state->asyncio, parts);
+        Py_DECREF(parts);
+    }
+    return PyTuple_GET_ITEM(atomic_load(&state->asyncio), part);
+}
+
+static Completions *bridge_new(ModuleState *state, PyObject *loop, PyObject *thread_dict)
+{
+    Completions *bridge = completions_new(state);
+    if (!bridge) {
+        return NULL;
+    }
+    bridge->loop = Py_NewRef(loop);
+    bridge->wake_loop = wake_loop;
+    tp_completions_arm(&bridge->core, 1);
+    PyObject *key = (PyObject *)state->completions_type;
+    PyObject *reference = PyWeakref_NewRef((PyObject *)bridge, NULL);
+    if (!reference || PyDict_SetItem(thread_dict, key, reference) < 0) {
+        Py_CLEAR(bridge);
+    }
+    Py_XDECREF(reference);
+    return bridge;
+}
+
+/* A thread remembers its latest bridge weakly. Tasks under way keep the bridge alive, and the
+ * bridge keeps its loop. */
+static Completions *bridge_to(ModuleState *state, PyObject *loop)
+{
+    PyObject *thread_dict = PyThreadState_GetDict();
+    if (!thread_dict) {
+        return (Completions *)PyErr_NoMemory();
+    }
+    PyObject *reference = PyDict_GetItemWithError(thread_dict, (PyObject *)state->completions_type);
+    PyObject *latest = NULL;
+    if (reference && PyWeakref_GetRef(reference, &latest) < 0) {
+        return NULL;
+    }
+    Completions *bridge = (Completions *)latest;
+    if (bridge && bridge->loop == loop && bridge->core.generation == tp_generation) {
+        return bridge;
+    }
+    Py_XDECREF(latest);
+    return bridge_new(state, loop, thread_dict);
+}
+
+/* ---- Submitting ---- */
+
+static PyObject *expire(PyObject *op, PyObject *Py_UNUSED(ignored))
+{
+    Future *future = (Future *)op;
+    tp_receipt receipt = {0};
+    if (tp_pool_expire(future->pool->core, &future->task, &receipt)) {
+        raise_rejected(future->pool->state, TP_TIMEOUT, &receipt);
+        future_end(future, outcome_of_error(future->pool->state));
+        future_release(future);
+    }
+    return none_unless_error();
+}
+
+static PyMethodDef expire_def = {"expire", expire, METH_NOARGS, NULL};
+
+/* The loop keeps the time of a task that waits for room under block_timeout. */
+static void limit_wait_for_room(ModuleState *state, PyObject *object, PyObject *awaitable)
+{
+    const Future *future = (Future *)object;
+    if (future_is_plain(state, object) && future->waits_for_room &&
+        future->pool->block_timeout != TP_FOREVER) {
+        Py_XDECREF(PyObject_CallFunction(asyncio_part(state, EXPIRE_LATER), "OdN", awaitable,
+                                         as_seconds(future->pool->block_timeout),
+                                         PyCFunction_New(&expire_def, object)));
+    }
+}
+
+/* For a lone task the loop comes to look, which is cheaper than being woken. */
+static void schedule_poll(Completions *bridge)
+{
+    tp_time now = tp_coarse_now();
+    if ((bridge->core.count == 0 && tp_completions_disarm(&bridge->core)) ||
+        now - bridge->last_poll > REDELIVERY_INTERVAL) {
+        bridge->last_poll = now;
+        schedule(bridge, bridge->state->str.call_soon, &poll_and_deliver_def);
+        if (PyErr_Occurred()) {
+            wake_loop(bridge);
+        }
+    }
+}
+
+static void connect(Completions *bridge, PyObject *future, PyObject *awaitable)
+{
+    ModuleState *state = bridge->state;
+    if (PyObject_SetAttr(awaitable, state->str._source, future) == 0) {
+        schedule_poll(bridge);
+    }
+    if (!PyErr_Occurred() && completions_watch(bridge, future, awaitable) == 0) {
+        limit_wait_for_room(state, future, awaitable);
+    }
+    if (PyErr_Occurred()) { /* nobody will get the result */
+        call_method_anyway(future, state->str.cancel, NULL);
+    }
+}
+
+/* Returns a new reference to the awaitable. `context` may be NULL. */
+static PyObject *run(Submitter *self, PyObject *awaitable, PyObject *context, const CallView *view)
+{
+    Dispatch dispatch;
+    if (dispatch_init(&dispatch, self) < 0) {
+        return NULL;
+    }
+    dispatch.options.is_async = true;
+    dispatch.options.task.context = context;
+    ModuleState *state = dispatch.executor->pool->state;
+    PyObject *loop = PyObject_CallMethodNoArgs(awaitable, state->str.get_loop);
+    Completions *bridge = loop ? bridge_to(state, loop) : NULL;
+    PyObject *future = bridge ? dispatch_submit(&dispatch, view) : NULL;
+    if (future) {
+        connect(bridge, future, awaitable);
+    }
+    Py_XDECREF(future);
+    Py_XDECREF(bridge);
+    Py_XDECREF(loop);
+    Py_XDECREF(dispatch.override);
+    return unless_error(Py_NewRef(awaitable));
+}
+
+PyObject *submitter_run(PyObject *op, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames)
+{
+    CallView view;
+    Pool *pool = submitter_pool((Submitter *)op);
+    if (!pool || call_view_parse(&view, "run", 0, args, nargs, kwnames) < 0 ||
+        !asyncio_part(pool->state, RUN_FUTURE)) {
+        return NULL;
+    }
+    /* Without a running loop, a new asyncio future would quietly take some other. */
+    PyObject *loop = PyObject_CallNoArgs(asyncio_part(pool->state, GET_RUNNING_LOOP));
+    PyObject *awaitable = loop ? PyObject_CallNoArgs(asyncio_part(pool->state, RUN_FUTURE)) : NULL;
+    PyObject *context = awaitable ? PyContext_CopyCurrent() : NULL;
+    PyObject *result = context ? run((Submitter *)op, awaitable, context, &view) : NULL;
+    Py_XDECREF(context);
+    Py_XDECREF(awaitable);
+    Py_XDECREF(loop);
+    return result;
+}
+
+PyObject *submitter_run_into(PyObject *op, PyObject *const *args, Py_ssize_t nargs,
+                             PyObject *kwnames)
+{
+    CallView view;
+    if (call_view_parse(&view, "_tpool_run", 2, args, nargs, kwnames) < 0 ||
+        !asyncio_part(state_of(op), RUN_FUTURE)) {
+        return NULL;
+    }
+    return run((Submitter *)op, args[0], args[1] == Py_None ? NULL : args[1], &view);
+}

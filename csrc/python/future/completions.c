@@ -1,0 +1,298 @@
+#include "python/future/completions.h"
+
+#include "python/support/arguments.h"
+#include "python/support/types.h"
+
+Completions *completions_new(ModuleState *state)
+{
+    PyTypeObject *type = state->completions_type;
+    Completions *self = (Completions *)type->tp_alloc(type, 0);
+    if (self) {
+        self->state = state;
+        tp_completions_init(&self->core, &state->runtime);
+    }
+    return self;
+}
+
+/* ---- Watches ---- */
+
+Watch *completions_add(Completions *self, PyObject *source, tp_pool *pool, tp_job job)
+{
+    Watch *watch = PyMem_Malloc(sizeof *watch);
+    if (!watch) {
+        return (Watch *)PyErr_NoMemory();
+    }
+    *watch = (Watch){.source = Py_NewRef(source)};
+    tp_completions_add(&self->core, &watch->core, pool, job);
+    return watch;
+}
+
+static void watch_clear(Watch *watch)
+{
+    Watch old = *watch;
+    watch->source = watch->note = NULL;
+    watch->future = NULL;
+    if (old.future && (PyObject *)old.future != old.source) {
+        call_method_anyway((PyObject *)old.future, future_state(old.future)->str.close, NULL);
+        Py_DECREF(old.future);
+    }
+    Py_XDECREF(old.source);
+    Py_XDECREF(old.note);
+}
+
+void watch_free(Watch *watch)
+{
+    watch_clear(watch);
+    PyMem_Free(watch);
+}
+
+static void post(tp_watch *watch, bool has_failed, tp_wakes *wakes)
+{
+    Completions *self = completions_of(watch);
+    bool wakes_owner = tp_completions_post(watch, has_failed && self->stops_on_failure, wakes);
+    if (wakes_owner && self->loop && self->core.generation == tp_generation) {
+        self->wake_loop(self);
+    }
+}
+
+void completions_post_chain(tp_watch *chain, bool has_failed, tp_wakes *wakes)
+{
+    for (tp_watch *next; chain; chain = next) {
+        next = chain->next;
+        Completions *self = completions_of(chain);
+        post(chain, has_failed, wakes);
+        Py_DECREF(self);
+    }
+}
+
+static void link_or_post(Completions *self, Watch *watch)
+{
+    Future *future = watch->future;
+    future_phase(future);
+    ObjectLock lock;
+    lock_object(&lock, future);
+    bool is_done = future_stored_phase(future) > CANCELLED;
+    bool has_failed = future->has_failed;
+    if (!is_done) {
+        tp_watch_link(&future->watches, &watch->core);
+        new_shared_ref((PyObject *)self);
+    }
+    unlock_object(&lock);
+    if (is_done) {
+        post(&watch->core, has_failed, &(tp_wakes){0}); /* the owner is awake */
+    }
+}
+
+int completions_watch(Completions *self, PyObject *source, PyObject *note)
+{
+    ModuleState *state = self->state;
+    bool is_ours = future_check(state, source);
+    Future *future = (Future *)(is_ours ? source : PyObject_CallOneArg(state->py.Relay, source));
+    if (future && future->is_held) {
+        call_anyway(state->py.release_held_futures, NULL);
+    }
+    if (!future || (future->is_held && PyErr_Occurred())) {
+        return -1;
+    }
+    /* A periodic task ends only when someone cancels it, so no worker is bound to end it. */
+    tp_pool *pool = future->pool && future->task.kind == TP_ONCE ? future->pool->core : NULL;
+    Watch *watch = completions_add(self, source, pool, (tp_job){&future->task, 0});
+    if (!watch) {
+        Py_XDECREF(is_ours ? NULL : future);
+        return -1;
+    }
+    watch->future = future;
+    watch->note = Py_XNewRef(note);
+    link_or_post(self, watch);
+    return PyErr_Occurred() ? -1 : 0;
+}
+
+static void unlink_from_future(Completions *self, Watch *watch)
+{
+    ObjectLock lock;
+    lock_object(&lock, watch->future);
+    bool was_linked = tp_watch_unlink(&watch->future->watches, &watch->core);
+    unlock_object(&lock);
+    if (was_linked) {
+        Py_DECREF(self); /* the future's; the caller has another */
+    }
+}
+
+/* The watches themselves stay until it is freed, since another thread may be about to post one. */
+void completions_close(Completions *self)
+{
+    TP_EACH (link, &self->core.watches) {
+        if (watch_at(link)->future) {
+            unlink_from_future(self, watch_at(link));
+        }
+        watch_clear(watch_at(link));
+    }
+}
+
+/* ---- Waiting ---- */
+
+/* In a forked child nothing else would end the parent's futures. */
+static void fail_inherited(Completions *self)
+{
+    TP_EACH (link, &self->core.watches) {
+        if (watch_at(link)->future) {
+            future_phase(watch_at(link)->future);
+        }
+    }
+}
+
+tp_status completions_wait(Completions *self, tp_until until, tp_time deadline)
+{
+    if (tp_completions_adopt(&self->core)) {
+        fail_inherited(self);
+    }
+    return tp_await_completions(&self->core, until, deadline);
+}
+
+/* ---- The type, for tpool.wait and tpool.as_completed ---- */
+
+static PyObject *completions_create(PyTypeObject *type, PyObject *args, PyObject *kwargs)
+{
+    static char *names[] = {"timeout", "stop_on_failure", NULL};
+    ModuleState *state = PyType_GetModuleState(type);
+    PyObject *timeout;
+    int stops_on_failure = false;
+    tp_time deadline;
+    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O|p", names, &timeout, &stops_on_failure) ||
+        parse_deadline(state, timeout, &deadline) < 0) {
+        return NULL;
+    }
+    Completions *self = completions_new(state);
+    if (self) {
+        self->deadline = deadline;
+        self->stops_on_failure = stops_on_failure;
+    }
+    return (PyObject *)self;
+}
+
+static PyObject *method_watch(PyObject *op, PyObject *futures)
+{
+    Completions *self = (Completions *)op;
+    PyObject *iterator = PyObject_GetIter(futures);
+    if (iterator && iterator_enter(&self->is_busy) == 0) {
+        for (PyObject *future; !PyErr_Occurred() && (future = PyIter_Next(iterator));) {
+            completions_watch(self, future, NULL);
+            Py_DECREF(future);
+        }
+        iterator_leave(&self->is_busy);
+    }
+    Py_XDECREF(iterator);
+    return none_unless_error();
+}
+
+static void pop_into(Completions *self, PyObject *list)
+{
+    for (Watch *watch; !PyErr_Occurred() && (watch = completions_pop(self));) {
+        PyList_Append(list, watch->source);
+        watch_free(watch);
+    }
+}
+
+static PyObject *method_wait(PyObject *op, PyObject *for_all)
+{
+    Completions *self = (Completions *)op;
+    PyObject *done = PyList_New(0);
+    if (!done || iterator_enter(&self->is_busy) < 0) {
+        Py_XDECREF(done);
+        return NULL;
+    }
+    tp_until until = for_all != Py_True       ? TP_NEXT
+                     : self->stops_on_failure ? TP_ALL_OR_URGENT
+                                              : TP_ALL;
+    tp_status status = TP_OK;
+    for (bool is_over = false; !is_over;) {
+        is_over = status != TP_OK || self->core.has_urgent_post;
+        pop_into(self, done);
+        is_over |=
+            PyErr_Occurred() || !self->core.count || (until == TP_NEXT && PyList_GET_SIZE(done));
+        status = is_over ? status : completions_wait(self, until, self->deadline);
+    }
+    iterator_leave(&self->is_busy);
+    if (status != TP_OK && status != TP_TIMEOUT) {
+        raise_status(self->state, status);
+    }
+    return unless_error(done);
+}
+
+static PyObject *method_close(PyObject *op, PyObject *Py_UNUSED(ignored))
+{
+    completions_close((Completions *)op);
+    return none_unless_error();
+}
+
+static int completions_traverse(PyObject *op, visitproc visit, void *arg)
+{
+    Completions *self = (Completions *)op;
+    Py_VISIT(Py_TYPE(self));
+    Py_VISIT(self->loop);
+    TP_EACH (link, &self->core.watches) {
+        Watch *watch = watch_at(link);
+        Py_VISIT(watch->source);
+        Py_VISIT(watch->note);
+        Py_VISIT((PyObject *)watch->future != watch->source ? watch->future : NULL);
+    }
+    return 0;
+}
+
+static void completions_finalize(PyObject *op)
+{
+    PyObject *earlier = PyErr_GetRaisedException();
+    completions_close((Completions *)op);
+    end_finalizer(earlier);
+}
+
+static void completions_dealloc(PyObject *op)
+{
+    Completions *self = (Completions *)op;
+    PyTypeObject *type = Py_TYPE(self);
+    PyObject_GC_UnTrack(self);
+    tp_before_user_code();
+    if (self->weak_references) {
+        PyObject_ClearWeakRefs(op);
+    }
+    /* No future's chain has a watch of it, or that would hold a reference. */
+    for (tp_link *link; (link = self->core.watches.first);) {
+        tp_completions_remove(&watch_at(link)->core);
+        watch_free(watch_at(link));
+    }
+    Py_XDECREF(self->loop);
+    type->tp_free(self);
+    Py_DECREF(type);
+}
+
+static PyMethodDef completions_methods[] = {
+    {"watch", method_watch, METH_O,
+     "watch($self, futures, /)\n--\n\nAdd futures of any kind. Not after close()."},
+    {"wait", method_wait, METH_O,
+     "wait($self, for_all, /)\n--\n\n"
+     "Wait until one or all are done, or for the timeout. Take out and return those that are."},
+    {"close", method_close, METH_NOARGS, "close($self, /)\n--\n\nStop watching."},
+    {0},
+};
+
+static PyMemberDef completions_members[] = {
+    {"__weaklistoffset__", T_PYSSIZET, offsetof(Completions, weak_references), READONLY, NULL},
+    {0},
+};
+
+static PyType_Slot completions_slots[] = {
+    {Py_tp_new, completions_create},
+    {Py_tp_methods, completions_methods},
+    {Py_tp_members, completions_members},
+    {Py_tp_traverse, completions_traverse},
+    {Py_tp_finalize, completions_finalize},
+    {Py_tp_dealloc, completions_dealloc},
+    {0},
+};
+
+PyType_Spec completions_spec = {
+    .name = "tpool._core.Completions",
+    .basicsize = sizeof(Completions),
+    .flags = TYPE_FLAGS,
+    .slots = completions_slots,
+};

@@ -1,0 +1,218 @@
+/* A future is also its task and its node in the queue: one allocation.
+ *
+ * Locks, outermost first: the future's `_condition`, if anyone has asked for it; the future's own;
+ * the pool's. Whoever owns the task (the queue, a worker, a Task) holds a reference to the future,
+ * and is the only one to use or clear `call`. */
+#ifndef TPOOL_FUTURE_H
+#define TPOOL_FUTURE_H
+
+#include "python/support/call.h"
+#include "python/support/errors.h"
+
+/* The standard states. A pool's future skips CANCELLED: wait() sees it as done at once. */
+typedef enum { PENDING, RUNNING, CANCELLED, CANCELLED_AND_NOTIFIED, FINISHED, PHASES } Phase;
+
+/* The objects that few futures need. */
+typedef enum {
+    CONDITION, /* these three are the standard future's private attributes */
+    WAITERS,
+    CALLBACKS,
+    UNREAD,   /* a list of the exception, which logs it when freed unless it has been emptied */
+    EXECUTOR, /* kept alive while a task needs its hooks, repeats or may wait for room */
+    EXTRA_COUNT
+} Extra;
+
+typedef struct {
+    PyObject *objects[EXTRA_COUNT];
+    tp_time period; /* constant */
+    bool is_fixed_rate;
+} Extras;
+
+typedef struct {
+    PyObject_HEAD
+    tp_task task;
+    Pool *pool; /* constant; NULL in a future that the user made */
+    Call call;
+    PyObject *dict, *weak_references; /* inherited ones would take more room and time */
+
+    /* Its lock. `phase` can be read without, and so can whether there are `extras`. */
+    PyObject *value;   /* the result, or the exception if `has_failed` */
+    tp_watch *watches; /* a chain; the future holds a reference to the Completions of each */
+    _Atomic(Extras *) extras;
+    _Atomic uint8_t phase;
+    bool has_failed;
+    bool counts_as_read; /* its exception is not to be logged as unread */
+
+    /* Its submitter's. */
+    bool is_detached;    /* from execute(): nobody else can see it */
+    bool waits_for_room; /* or it did, when it was submitted */
+    atomic_bool is_held; /* made inside an overridden `submit`, and not offered to the pool yet */
+} Future;
+
+/* How a task ends. Owns `value`. */
+typedef struct {
+    Phase phase;
+    PyObject *value;
+    bool has_failed;
+} Outcome;
+
+#define CANCELLATION ((Outcome){.phase = CANCELLED_AND_NOTIFIED})
+
+static inline Outcome failure(PyObject *error)
+{
+    return (Outcome){FINISHED, error, true};
+}
+
+/* From the exception that is set, which it clears. */
+Outcome outcome_of_error(ModuleState *state);
+
+/* From what a task's call has returned. */
+static inline Outcome outcome_of(ModuleState *state, PyObject *result)
+{
+    return result ? (Outcome){FINISHED, into_shared_ref(result), false} : outcome_of_error(state);
+}
+
+/* A task that stops because it was asked to has nothing to report. */
+static inline bool is_worth_logging(const ModuleState *state, PyObject *error)
+{
+    return !PyErr_GivenExceptionMatches(error, state->py.Interrupted);
+}
+
+/* Both of a future's locks, held so that its phase can be changed. */
+typedef struct {
+    ObjectLock object;
+    PyObject *condition;
+    bool skips_standard_waiters;
+} FutureLock;
+
+static inline Future *future_of(tp_task *task)
+{
+    return TP_CONTAINER(task, Future, task);
+}
+
+static inline ModuleState *future_state(Future *future)
+{
+    return future->pool ? future->pool->state : state_of(future);
+}
+
+/* Is it one of the classes that pools return, with no method overridden? */
+static inline bool future_is_plain(const ModuleState *state, PyObject *object)
+{
+    PyObject *type = (PyObject *)Py_TYPE(object);
+    return type == state->py.Future || type == state->py.ScheduledFuture;
+}
+
+static inline bool future_check(const ModuleState *state, PyObject *object)
+{
+    return future_is_plain(state, object) || PyObject_TypeCheck(object, state->future_type);
+}
+
+static inline PyObject *phase_name(const ModuleState *state, Phase phase)
+{
+    PyObject *const names[] = {state->str.PENDING, state->str.RUNNING, state->str.CANCELLED,
+                               state->str.CANCELLED_AND_NOTIFIED, state->str.FINISHED};
+    return names[phase];
+}
+
+static inline Phase future_stored_phase(const Future *future)
+{
+    return atomic_load_explicit(&future->phase, memory_order_acquire);
+}
+
+static inline void future_set_phase(Future *future, Phase phase)
+{
+    atomic_store_explicit(&future->phase, (uint8_t)phase, memory_order_release);
+}
+
+/* Borrowed, under the lock. */
+static inline PyObject *future_extra(const Future *future, Extra which)
+{
+    return future->extras ? future->extras->objects[which] : NULL;
+}
+
+/* While a pool owns its task a future cannot be garbage, so the collector is spared a long queue.
+ * It is tracked again before the pool lets go. That needs the GIL, since another thread does it. */
+static inline void future_untrack(Future *future)
+{
+    if (HAS_GIL) {
+        PyObject_GC_UnTrack(future);
+    }
+}
+
+static inline void future_track(Future *future)
+{
+    if (HAS_GIL && !PyObject_GC_IsTracked((PyObject *)future)) {
+        PyObject_GC_Track(future);
+    }
+}
+
+/* ---- object.c: memory and references ---- */
+
+Future *future_new(Pool *pool, const CallView *view, bool is_detached);
+/* Under the lock, or before anyone else knows the future. */
+int future_add_extras(Future *future);
+/* Returns the extra. If there was none, it is made by `factory`, or as a list if that is NULL. */
+PyObject *future_ensure_extra(Future *future, Extra which, PyObject *factory);
+/* Takes over `value`, and fails if that is NULL. */
+int future_set_extra(Future *future, Extra which, PyObject *value);
+PyObject *future_get_extra(Future *future, Extra which);
+PyObject *future_take_extra(Future *future, Extra which);
+/* NULL, without an exception, once the call has been cleared. */
+PyObject *future_function(Future *future);
+void future_clear_call(Future *future);
+/* For the owner of a task that will not run: drops what the task held, and its own reference. */
+void future_release(Future *future);
+/* Could freeing it, with this value, run a destructor or a weak reference's callback? */
+bool future_may_run_destructors(const Future *future, PyObject *value);
+int future_traverse(PyObject *op, visitproc visit, void *arg);
+int future_clear(PyObject *op);
+void future_dealloc(PyObject *op);
+
+/* ---- end.c: changes of phase ---- */
+
+void future_fail_inherited(Future *future);
+
+/* Without the lock. In a forked child, the parent's futures fail when they are looked at. */
+static inline Phase future_phase(Future *future)
+{
+    if (future->pool && tp_task_is_inherited(&future->task)) {
+        future_fail_inherited(future);
+    }
+    return future_stored_phase(future);
+}
+
+/* PENDING to RUNNING. Returns the phase that it found. */
+Phase future_start(Future *future);
+
+void future_lock(Future *future, FutureLock *lock);
+void future_unlock(Future *future, FutureLock *lock);
+/* Unlocks, and tells the waiters of a phase that the caller has just stored. */
+void future_notify(Future *future, FutureLock *lock, tp_wakes *wakes);
+/* Stores the outcome unless there is one, and says whether it did. Unlocks and notifies. */
+bool future_publish(Future *future, FutureLock *lock, Outcome outcome, tp_wakes *wakes);
+/* Locks and publishes, and wakes the waiters. */
+bool future_settle(Future *future, Outcome outcome);
+/* For whoever has published it. */
+void future_run_callbacks(Future *future);
+void future_call_back(Future *future, PyObject *callback);
+/* Settles it and runs the callbacks. */
+void future_end(Future *future, Outcome outcome);
+/* Before a task's failure is published: has it logged unless someone reads it. */
+void future_log_if_unread(Future *future, Outcome outcome);
+
+/* Ends it from outside its task, taking that out of the queue. A cancellation leaves a task that
+ * has started alone. Says whether it ended the future. */
+bool future_preempt(Future *future, Outcome outcome);
+bool future_cancel(Future *future);
+bool future_interrupt(Future *future);
+
+/* ---- wait.c: reading it ---- */
+
+int future_await(Future *future, tp_time deadline);
+/* Its exception, now or later, is not logged as unread. */
+void future_mark_read(Future *future);
+/* Of a future that is done. Marks it as read. */
+Outcome future_outcome(Future *future);
+PyObject *future_result(Future *future, tp_time deadline);
+
+#endif

@@ -1,0 +1,10 @@
+#ifndef TPOOL_HOST_H
+#define TPOOL_HOST_H
+
+#include "python/support/state.h"
+
+extern const tp_host python_host;
+
+PyObject *module_running_tasks(PyObject *module, PyObject *op);
+
+#endif

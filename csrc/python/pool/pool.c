@@ -1,0 +1,368 @@
+/* The Pool type, through which the Python package controls a core pool. */
+#include "python/pool/pool.h"
+
+#include "python/support/arguments.h"
+#include "python/support/types.h"
+
+int pool_check_not_exiting(const Pool *pool)
+{
+    if (atomic_load_explicit(&pool->is_exiting, memory_order_relaxed) || Py_IsFinalizing()) {
+        PyErr_SetString(PyExc_RuntimeError,
+                        "cannot schedule new futures after interpreter shutdown");
+        return -1;
+    }
+    return 0;
+}
+
+PyObject *pool_threads(Pool *pool)
+{
+    ObjectLock lock;
+    lock_object(&lock, pool);
+    PyObject *threads = Py_XNewRef(pool->threads);
+    unlock_object(&lock);
+    return threads;
+}
+
+/* ---- Construction ---- */
+
+static int parse_limits(ModuleState *state, PyObject *sizing, tp_limits *limits)
+{
+    Py_ssize_t core, maximum, capacity;
+    PyObject *keep_alive;
+    int core_may_time_out, policy;
+    tp_time span;
+    PyObject *fields = PyObject_CallMethod(sizing, "for_core", NULL);
+    bool is_parsed = fields &&
+                     PyArg_ParseTuple(fields, "nnnOpi", &core, &maximum, &capacity, &keep_alive,
+                                      &core_may_time_out, &policy) &&
+                     parse_span(state, keep_alive, "keep_alive", &span) == 0;
+    Py_XDECREF(fields);
+    if (is_parsed) {
+        *limits = (tp_limits){(size_t)core, (size_t)maximum,   (size_t)capacity,
+                              span,         core_may_time_out, (tp_policy)policy};
+    }
+    return is_parsed ? 0 : -1;
+}
+
+static PyObject *unless_none(PyObject *object)
+{
+    return object == Py_None ? NULL : Py_NewRef(object);
+}
+
+static int pool_setup(Pool *self, PyObject *args, PyObject *kwargs)
+{
+    // clang-format off
+    static char *names[] = {"threads", "sizing", "queue", "queue_first", "adaptive", "timings",
+                            "block_timeout", "propagate_context", "stop_on_error", "unread_log",
+                            "before_execute", "after_execute", NULL};
+    // clang-format on
+    PyObject *threads, *sizing, *block_timeout, *unread_log, *before, *after;
+    int queue, queue_first, adaptive;
+    tp_limits limits;
+    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "OOipppOppOOO:Pool", names, &threads, &sizing,
+                                     &queue, &queue_first, &adaptive, &self->timings,
+                                     &block_timeout, &self->propagate_context, &self->stop_on_error,
+                                     &unread_log, &before, &after) ||
+        parse_span(self->state, block_timeout, "block_timeout", &self->block_timeout) < 0 ||
+        parse_limits(self->state, sizing, &limits) < 0) {
+        return -1;
+    }
+    self->threads = Py_NewRef(threads);
+    self->sizing = Py_NewRef(sizing);
+    self->unread_log = unless_none(unread_log);
+    self->before_execute = unless_none(before);
+    self->after_execute = unless_none(after);
+    self->queue = (tp_queue_kind)queue;
+    self->is_bounded = limits.capacity != TP_UNBOUNDED;
+    tp_config config = {self->state->host, self,    &self->state->runtime, self->queue, queue_first,
+                        self->timings,     adaptive};
+    return (self->core = tp_pool_new(&config, &limits)) || PyErr_NoMemory() ? 0 : -1;
+}
+
+static PyObject *pool_new(PyTypeObject *type, PyObject *args, PyObject *kwargs)
+{
+    ModuleState *state = PyType_GetModuleState(type);
+    if (state->py.Future == Py_None) {
+        return PyErr_Format(PyExc_RuntimeError, "tpool._core has to be imported through tpool");
+    }
+    Pool *self = (Pool *)type->tp_alloc(type, 0);
+    if (self) {
+        self->module = Py_NewRef(PyType_GetModule(type));
+        self->state = state;
+    }
+    if (self && pool_setup(self, args, kwargs) < 0) {
+        Py_CLEAR(self);
+    }
+    return (PyObject *)self;
+}
+
+#define EACH_REFERENCE(X) \
+    X(self->threads); \
+    X(self->sizing); \
+    X(self->unread_log); \
+    X(self->before_execute); \
+    X(self->after_execute); \
+    X(self->module)
+
+/* Queued tasks are not visited: the queue's references are roots, so no accepted task is ever
+ * collected. There is no tp_clear, as every cycle through a pool also has a Python object. */
+static int pool_traverse(PyObject *op, visitproc visit, void *arg)
+{
+    Pool *self = (Pool *)op;
+    Py_VISIT(Py_TYPE(self));
+    EACH_REFERENCE(Py_VISIT);
+    return 0;
+}
+
+static void pool_dealloc(PyObject *op)
+{
+    Pool *self = (Pool *)op;
+    PyTypeObject *type = Py_TYPE(self);
+    PyObject_GC_UnTrack(self);
+    PyObject_ClearWeakRefs(op);
+    if (self->core) {
+        tp_pool_free(self->core);
+    }
+    EACH_REFERENCE(Py_XDECREF);
+    type->tp_free(self);
+    Py_DECREF(type);
+}
+
+/* ---- Workers ---- */
+
+static PyObject *pool_resize(PyObject *op, PyObject *args)
+{
+    Pool *self = (Pool *)op;
+    PyObject *expected, *sizing;
+    tp_limits limits;
+    if (!PyArg_ParseTuple(args, "OO:resize", &expected, &sizing) ||
+        parse_limits(self->state, sizing, &limits) < 0) {
+        return NULL;
+    }
+    tp_deferred deferred = {0};
+    ObjectLock lock;
+    lock_object(&lock, self);
+    bool is_unchanged = self->sizing == expected;
+    if (is_unchanged) {
+        Py_SETREF(self->sizing, Py_NewRef(sizing)); /* `args` still holds the old one */
+        self->is_bounded = limits.capacity != TP_UNBOUNDED;
+        tp_pool_resize(self->core, &limits, &deferred);
+    }
+    unlock_object(&lock);
+    tp_pool_run_deferred(self->core, &deferred);
+    return unless_error(PyBool_FromLong(is_unchanged));
+}
+
+static PyObject *pool_prestart(PyObject *op, PyObject *Py_UNUSED(ignored))
+{
+    Pool *self = (Pool *)op;
+    void *error = NULL;
+    tp_status status =
+        pool_check_not_exiting(self) < 0 ? TP_HOST_ERROR : tp_pool_prestart(self->core, &error);
+    if (status == TP_OK || status == TP_FULL) {
+        return unless_error(PyBool_FromLong(status == TP_OK));
+    }
+    return raise_start_failure(self->state, status, error);
+}
+
+static PyObject *pool_work(PyObject *op, PyObject *args)
+{
+    unsigned long long ticket;
+    PyObject *thread;
+    if (!PyArg_ParseTuple(args, "KO:work", &ticket, &thread)) {
+        return NULL;
+    }
+    /* On the heap, with its own references: at exit a daemon thread is ended where it stands, and
+     * the core still points to this. */
+    Worker *worker = PyMem_Malloc(sizeof *worker);
+    if (!worker) {
+        return PyErr_NoMemory();
+    }
+    *worker = (Worker){.pool = (Pool *)Py_NewRef(op), .thread = Py_NewRef(thread)};
+    tp_worker_main(worker->pool->core, ticket, worker);
+    worker_log_stray_error(worker);
+    Py_XDECREF(worker->variables);
+    Py_DECREF(thread);
+    Py_DECREF(op);
+    PyMem_Free(worker);
+    Py_RETURN_NONE;
+}
+
+static PyObject *pool_revoke(PyObject *op, PyObject *args)
+{
+    unsigned long long ticket;
+    PyObject *error;
+    if (PyArg_ParseTuple(args, "KO!:revoke", &ticket, PyExc_BaseException, &error)) {
+        tp_pool_revoke_ticket(((Pool *)op)->core, ticket, Py_NewRef(error));
+    }
+    return none_unless_error();
+}
+
+/* ---- Life cycle ---- */
+
+static PyObject *pool_shutdown(PyObject *op, PyObject *args)
+{
+    Pool *self = (Pool *)op;
+    int state;
+    PyObject *grace, *tasks = NULL;
+    tp_time cutoff = TP_CANCEL_ALL;
+    if (PyArg_ParseTuple(args, "iO|O!:shutdown", &state, &grace, &PyList_Type, &tasks) &&
+        (grace == Py_None || parse_deadline(self->state, grace, &cutoff) == 0)) {
+        tp_pool_shutdown(self->core, (tp_state)state, cutoff, tasks);
+    }
+    return none_unless_error();
+}
+
+static PyObject *pool_close_for_exit(PyObject *op, PyObject *Py_UNUSED(ignored))
+{
+    Pool *self = (Pool *)op;
+    self->is_exiting = true;
+    tp_pool_shutdown(self->core, TP_SHUTDOWN, TP_FOREVER, NULL);
+    return none_unless_error();
+}
+
+static PyObject *pool_await_termination(PyObject *op, PyObject *timeout)
+{
+    Pool *self = (Pool *)op;
+    tp_time deadline;
+    if (parse_deadline(self->state, timeout, &deadline) < 0) {
+        return NULL;
+    }
+    /* Once the interpreter is finalizing, no other thread will run again. */
+    tp_status status = tp_pool_await_termination(self->core, Py_IsFinalizing() ? 0 : deadline);
+    if (status == TP_OK || status == TP_TIMEOUT || status == TP_DEADLOCK) {
+        return PyBool_FromLong(status == TP_OK);
+    }
+    return raise_status(self->state, status);
+}
+
+/* ---- The queue ---- */
+
+static PyObject *pool_take(PyObject *op, PyObject *timeout)
+{
+    Pool *self = (Pool *)op;
+    tp_time deadline;
+    PyObject *tasks = parse_deadline(self->state, timeout, &deadline) < 0 ? NULL : PyList_New(0);
+    tp_status status = tasks ? tp_pool_take(self->core, deadline, tasks) : TP_HOST_ERROR;
+    if (status != TP_OK && status != TP_TIMEOUT && status != TP_CLOSED) {
+        raise_status(self->state, status);
+    }
+    return unless_error(tasks);
+}
+
+static PyObject *pool_drain(PyObject *op, PyObject *Py_UNUSED(ignored))
+{
+    PyObject *tasks = PyList_New(0);
+    if (tasks) {
+        tp_pool_drain(((Pool *)op)->core, tasks);
+    }
+    return unless_error(tasks);
+}
+
+static PyObject *pool_make_future(PyObject *op, PyObject *Py_UNUSED(ignored))
+{
+    return (PyObject *)future_new((Pool *)op, &(CallView){.fn = Py_None}, false);
+}
+
+/* ---- Looking ---- */
+
+static PyObject *histogram_as_tuple(const tp_histogram *histogram)
+{
+    return Py_BuildValue("dy#", histogram->total / (double)TP_SECOND, histogram->counts,
+                         (Py_ssize_t)sizeof histogram->counts);
+}
+
+static PyObject *pool_stats(PyObject *op, PyObject *Py_UNUSED(ignored))
+{
+    Pool *self = (Pool *)op;
+    tp_stats s;
+    tp_pool_stats(self->core, &s);
+    const uint64_t counts[] = {
+        s.workers,
+        s.idle_workers,
+        s.largest_workers,
+        s.queued,
+        s.running,
+        s.blocked_submitters,
+        s.submitted,
+        s.outcomes[TP_SUCCEEDED],
+        s.outcomes[TP_FAILED],
+        s.outcomes[TP_SKIPPED],
+        s.rejected,
+        s.concurrency,
+    };
+    PyObject *waits = self->timings ? histogram_as_tuple(&s.queue_wait) : Py_NewRef(Py_None);
+    PyObject *runs = self->timings ? histogram_as_tuple(&s.run_time) : Py_NewRef(Py_None);
+    return Py_BuildValue("iy#NN", (int)s.state, counts, (Py_ssize_t)sizeof counts, waits, runs);
+}
+
+static PyObject *pool_get_sizing(PyObject *op, void *Py_UNUSED(closure))
+{
+    ObjectLock lock;
+    lock_object(&lock, op);
+    PyObject *sizing = Py_NewRef(((Pool *)op)->sizing);
+    unlock_object(&lock);
+    return sizing;
+}
+
+static PyObject *pool_get_state(PyObject *op, void *Py_UNUSED(closure))
+{
+    return PyLong_FromLong(tp_pool_state(((Pool *)op)->core));
+}
+
+static PyObject *pool_get_queued(PyObject *op, void *Py_UNUSED(closure))
+{
+    return PyLong_FromSize_t(tp_pool_queued(((Pool *)op)->core));
+}
+
+static PyObject *pool_get_broken(PyObject *op, void *Py_UNUSED(closure))
+{
+    Pool *self = (Pool *)op;
+    return tp_pool_is_broken(self->core) ? error_for(self->state, TP_BROKEN) : Py_NewRef(Py_None);
+}
+
+/* tpool/_core.pyi describes these. */
+static PyMethodDef pool_methods[] = {
+    {"resize", pool_resize, METH_VARARGS, NULL},
+    {"prestart", pool_prestart, METH_NOARGS, NULL},
+    {"work", pool_work, METH_VARARGS, NULL},
+    {"revoke", pool_revoke, METH_VARARGS, NULL},
+    {"shutdown", pool_shutdown, METH_VARARGS, NULL},
+    {"close_for_exit", pool_close_for_exit, METH_NOARGS, NULL},
+    {"await_termination", pool_await_termination, METH_O, NULL},
+    {"take", pool_take, METH_O, NULL},
+    {"drain", pool_drain, METH_NOARGS, NULL},
+    {"make_future", pool_make_future, METH_NOARGS, NULL},
+    {"stats", pool_stats, METH_NOARGS, NULL},
+    {0},
+};
+
+static PyGetSetDef pool_getset[] = {
+    {"sizing", pool_get_sizing, NULL, NULL, NULL},
+    {"state", pool_get_state, NULL, NULL, NULL},
+    {"queued", pool_get_queued, NULL, NULL, NULL},
+    {"broken", pool_get_broken, NULL, NULL, NULL},
+    {0},
+};
+
+static PyMemberDef pool_members[] = {
+    {"__weaklistoffset__", T_PYSSIZET, offsetof(Pool, weak_references), READONLY, NULL},
+    {0},
+};
+
+static PyType_Slot pool_slots[] = {
+    {Py_tp_new, pool_new},
+    {Py_tp_traverse, pool_traverse},
+    {Py_tp_dealloc, pool_dealloc},
+    {Py_tp_methods, pool_methods},
+    {Py_tp_getset, pool_getset},
+    {Py_tp_members, pool_members},
+    {0},
+};
+
+PyType_Spec pool_spec = {
+    .name = "tpool._core.Pool",
+    .basicsize = sizeof(Pool),
+    .flags = TYPE_FLAGS,
+    .slots = pool_slots,
+};

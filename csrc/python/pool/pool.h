@@ -1,0 +1,106 @@
+/* A pool's Python side: what a submission may say, and the way of a task in and through it. */
+#ifndef TPOOL_POOL_H
+#define TPOOL_POOL_H
+
+#include "python/future/future.h"
+
+/* What a submission says about its task. */
+typedef struct {
+    tp_order order;
+    tp_time delay;
+    tp_time period; /* 0: run once */
+    bool is_fixed_rate;
+    PyObject *context; /* to run in, or NULL */
+} TaskOptions;
+
+/* All that a submission says beside its call. All zeroes is a plain submit(). A view owns the
+ * objects in its options; anywhere else they are borrowed. */
+typedef struct {
+    TaskOptions task;
+    /* About the caller. These hold for whatever else an overridden `submit` submits too. */
+    tp_time deadline;  /* for waiting for room; 0: none */
+    PyObject *revoked; /* NULL, or a bytearray that is the flag for tp_pool_revoke_requests */
+    bool is_async;     /* the task waits for room, not the thread */
+    /* About the way in. */
+    bool is_detached;    /* for execute(): nobody gets the future */
+    bool is_held;        /* make the future, but leave its admission to _tpool_admit */
+    bool skips_override; /* it has been through any overridden `submit` already */
+    bool skips_patch;    /* and through any patch on the standard one */
+} Options;
+
+/* The C part of an Executor, and of a view of one. */
+typedef struct Submitter {
+    PyObject_HEAD
+    _Atomic(Pool *) pool;       /* set once, by __init__ */
+    struct Submitter *executor; /* in a view */
+    Options options;            /* in a view */
+} Submitter;
+
+/* The binding's data for a worker thread. */
+typedef struct {
+    Pool *pool;
+    PyObject *thread;
+    PyObject *variables; /* what the initializer set, for call_invoke */
+    tp_time last_yield;
+} Worker;
+
+static inline Submitter *executor_of(Submitter *self)
+{
+    return self->executor ? self->executor : self;
+}
+
+static inline bool *revoked_flag(const Options *options)
+{
+    return options->revoked ? (bool *)PyByteArray_AS_STRING(options->revoked) : NULL;
+}
+
+static inline bool pool_has_hooks(const Pool *pool)
+{
+    return pool->before_execute || pool->after_execute;
+}
+
+/* ---- pool.c ---- */
+
+int pool_check_not_exiting(const Pool *pool);
+/* A new reference, or NULL without an exception once the pool has terminated. */
+PyObject *pool_threads(Pool *pool);
+
+/* ---- options.c: views ---- */
+
+/* Borrowed. Raises if __init__ has not been called. */
+Pool *submitter_pool(Submitter *self);
+PyObject *view_new(Submitter *self, const Options *options);
+/* Raises, naming `what`, unless the pool has that kind of queue. */
+int require_queue(const Pool *pool, tp_queue_kind queue, const char *what);
+PyObject *submitter_options(PyObject *op, PyObject *const *args, Py_ssize_t nargs,
+                            PyObject *kwnames);
+PyObject *submitter_within(PyObject *op, PyObject *timeout);
+PyObject *submitter_revoke(PyObject *op, PyObject *ignored);
+
+/* ---- admit.c ---- */
+
+/* Makes the future and admits it. */
+PyObject *submit_to_core(Submitter *executor, const Options *options, const CallView *view);
+/* Has the pool accept the task, or carries out the rejection policy. May leave an exception. */
+void admit(Submitter *executor, const Options *options, Future *future);
+/* tp_pool_submit, with a reference to `owner` for the queue. */
+tp_status offer(Pool *pool, PyObject *owner, const tp_request *request, tp_receipt *receipt);
+
+/* ---- task.c ---- */
+
+/* A tpool.Task, for the owner of the future's task. One that `takes_over` cancels the future if it
+ * is dropped without having run; any other only shows it. */
+PyObject *task_new(Future *future, bool takes_over);
+/* Runs a pending future's call on this thread, and ends the future. An exception from a signal
+ * handler is also left set. */
+void run_here(Future *future, const Call *call);
+
+/* ---- run.c ---- */
+
+void run_future(Worker *self, tp_worker *worker, Future *future);
+/* Before each call on a worker. */
+void worker_yield_before(Worker *self, PyObject *fn);
+/* Nothing that a callback raises, SystemExit included, may cost a worker. */
+void worker_log_stray_error(const Worker *self);
+
+#endif

@@ -1,0 +1,154 @@
+#include "python/support/call.h"
+
+static Py_ssize_t count_keywords(PyObject *kwnames)
+{
+    return kwnames ? PyTuple_GET_SIZE(kwnames) : 0;
+}
+
+static PyObject *tuple_of(PyObject *const *items, Py_ssize_t count)
+{
+    PyObject *tuple = PyTuple_New(count);
+    for (Py_ssize_t i = 0; tuple && i < count; i++) {
+        PyTuple_SET_ITEM(tuple, i, Py_NewRef(items[i]));
+    }
+    return tuple;
+}
+
+int call_view_parse(CallView *view, const char *method, Py_ssize_t position, PyObject *const *args,
+                    Py_ssize_t nargs, PyObject *kwnames)
+{
+    if (nargs <= position) {
+        PyErr_Format(PyExc_TypeError, "%s() missing %zd required positional argument%s 'fn'",
+                     method, position + 1 - nargs, nargs == position ? ":" : "s, the last of them");
+        return -1;
+    }
+    *view = (CallView){args[position], args + position + 1, nargs - position - 1, kwnames};
+    return 0;
+}
+
+PyObject *call_view_forward(const CallView *view, PyObject *callable)
+{
+    size_t count = (size_t)(view->nargs + count_keywords(view->kwnames));
+    PyObject **all = PyMem_New(PyObject *, count + 1);
+    if (!all) {
+        return PyErr_NoMemory();
+    }
+    all[0] = view->fn;
+    for (size_t i = 0; i < count; i++) {
+        all[i + 1] = view->args[i];
+    }
+    PyObject *result = PyObject_Vectorcall(callable, all, (size_t)view->nargs + 1, view->kwnames);
+    PyMem_Free((void *)all);
+    return result;
+}
+
+int call_init(Call *call, const CallView *view)
+{
+    Py_ssize_t count = view->nargs + count_keywords(view->kwnames);
+    if (count > INLINE_ARGS) {
+        if (!(call->args[1] = into_shared_ref(tuple_of(view->args, count)))) {
+            return -1;
+        }
+    } else {
+        for (Py_ssize_t i = 0; i < count; i++) {
+            call->args[i] = new_shared_ref(view->args[i]);
+        }
+    }
+    call->fn = new_shared_ref(view->fn);
+    call->kwnames = Py_XNewRef(view->kwnames);
+    return 0;
+}
+
+static CallView view_of(const Call *call)
+{
+    PyObject *const *args = call->args;
+    Py_ssize_t count = (args[0] != NULL) + (args[1] != NULL);
+    if (!args[0] && args[1]) {
+        count = PyTuple_GET_SIZE(args[1]);
+        args = &PyTuple_GET_ITEM(args[1], 0);
+    }
+    return (CallView){call->fn, args, count - count_keywords(call->kwnames), call->kwnames};
+}
+
+Call call_copy(const Call *call)
+{
+    return (Call){
+        Py_XNewRef(call->fn),
+        {Py_XNewRef(call->args[0]), Py_XNewRef(call->args[1])},
+        Py_XNewRef(call->kwnames),
+        Py_XNewRef(call->context),
+    };
+}
+
+void call_clear(Call *call)
+{
+    Call old = *call;
+    *call = (Call){0};
+    Py_XDECREF(old.fn);
+    Py_XDECREF(old.args[0]);
+    Py_XDECREF(old.args[1]);
+    Py_XDECREF(old.kwnames);
+    Py_XDECREF(old.context);
+}
+
+int call_traverse(const Call *call, visitproc visit, void *arg)
+{
+    Py_VISIT(call->fn);
+    Py_VISIT(call->args[0]);
+    Py_VISIT(call->args[1]);
+    Py_VISIT(call->context);
+    return 0;
+}
+
+static int set_variables(PyObject *pairs)
+{
+    for (Py_ssize_t i = 0; pairs && i < PyTuple_GET_SIZE(pairs); i++) {
+        PyObject *pair = PyTuple_GET_ITEM(pairs, i);
+        PyObject *token = PyContextVar_Set(PyTuple_GET_ITEM(pair, 0), PyTuple_GET_ITEM(pair, 1));
+        if (!token) {
+            return -1;
+        }
+        Py_DECREF(token);
+    }
+    return 0;
+}
+
+PyObject *call_in_context(PyObject *context, PyObject *variables, const CallView *view)
+{
+    if (context && PyContext_Enter(context) < 0) {
+        return NULL;
+    }
+    PyObject *result = NULL;
+    if (!context || set_variables(variables) == 0) {
+        result = PyObject_Vectorcall(view->fn, view->args, (size_t)view->nargs, view->kwnames);
+    }
+    if (context && PyContext_Exit(context) < 0) {
+        Py_CLEAR(result);
+    }
+    return result;
+}
+
+PyObject *call_invoke(const Call *call, PyObject *variables)
+{
+    CallView view = view_of(call);
+    return call_in_context(call->context, variables, &view);
+}
+
+PyObject *call_args(const Call *call)
+{
+    CallView view = view_of(call);
+    return tuple_of(view.args, view.nargs);
+}
+
+PyObject *call_kwargs(const Call *call)
+{
+    CallView view = view_of(call);
+    PyObject *kwargs = PyDict_New();
+    for (Py_ssize_t i = 0; kwargs && i < count_keywords(view.kwnames); i++) {
+        PyObject *name = PyTuple_GET_ITEM(view.kwnames, i);
+        if (PyDict_SetItem(kwargs, name, view.args[view.nargs + i]) < 0) {
+            Py_CLEAR(kwargs);
+        }
+    }
+    return kwargs;
+}

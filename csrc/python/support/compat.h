@@ -1,0 +1,119 @@
+/* Python.h, and every difference between the supported builds of CPython. */
+#ifndef TPOOL_COMPAT_H
+#define TPOOL_COMPAT_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <structmember.h>
+
+/* An object's lock: its critical section without the GIL, and the GIL itself otherwise. Either is
+ * lost by blocking or running Python code, so a holder does neither: it allocates no object that
+ * the collector knows, and drops no last reference. */
+#ifdef Py_GIL_DISABLED
+enum { HAS_GIL = false };
+typedef PyCriticalSection ObjectLock;
+
+static inline void lock_object(ObjectLock *lock, void *object)
+{
+    PyCriticalSection_Begin(lock, object);
+}
+
+static inline void unlock_object(ObjectLock *lock)
+{
+    PyCriticalSection_End(lock);
+}
+#else
+enum { HAS_GIL = true };
+typedef char ObjectLock;
+
+static inline void lock_object(ObjectLock *lock, void *Py_UNUSED(object))
+{
+    *lock = 0;
+}
+
+static inline void unlock_object(const ObjectLock *Py_UNUSED(lock))
+{
+}
+#endif
+
+/* References that another thread will drop. Without the GIL, an object has one count for the thread
+ * that made it and a shared one for all others. If another thread drops a reference from the first
+ * count, the object is queued, under a lock, until its maker next runs. So these use the shared
+ * count, in the versions whose internals have been checked. into_shared_ref converts a reference
+ * that the caller has, which may be NULL. */
+#if defined(Py_GIL_DISABLED) && !defined(Py_REF_DEBUG) && PY_VERSION_HEX < 0x03100000
+static inline PyObject *new_shared_ref(PyObject *object)
+{
+    if (!_Py_IsImmortal(object)) {
+        _Py_atomic_add_ssize(&object->ob_ref_shared, 1 << _Py_REF_SHARED_SHIFT);
+    }
+    return object;
+}
+
+static inline PyObject *into_shared_ref(PyObject *object)
+{
+    if (object && _Py_IsOwnedByCurrentThread(object)) {
+        Py_DECREF(new_shared_ref(object));
+    }
+    return object;
+}
+#else
+static inline PyObject *new_shared_ref(PyObject *object)
+{
+    return Py_NewRef(object);
+}
+
+static inline PyObject *into_shared_ref(PyObject *object)
+{
+    return object;
+}
+#endif
+
+#if PY_VERSION_HEX < 0x030C0000
+static inline PyObject *PyErr_GetRaisedException(void)
+{
+    PyObject *type, *error, *traceback;
+    PyErr_Fetch(&type, &error, &traceback);
+    if (!type) {
+        return NULL;
+    }
+    PyErr_NormalizeException(&type, &error, &traceback);
+    if (traceback) {
+        PyException_SetTraceback(error, traceback);
+    }
+    Py_DECREF(type);
+    Py_XDECREF(traceback);
+    return error;
+}
+
+static inline void PyErr_SetRaisedException(PyObject *error)
+{
+    PyErr_Restore(Py_NewRef(Py_TYPE(error)), error, PyException_GetTraceback(error));
+}
+#endif
+
+#if PY_VERSION_HEX < 0x030D0000
+#define Py_IsFinalizing _Py_IsFinalizing
+
+static inline int PyWeakref_GetRef(PyObject *reference, PyObject **referent)
+{
+    PyObject *found = PyWeakref_GetObject(reference);
+    *referent = found && found != Py_None ? Py_NewRef(found) : NULL;
+    return found ? found != Py_None : -1;
+}
+#endif
+
+#if PY_VERSION_HEX >= 0x030D0000
+#define CONCURRENCY_SLOTS \
+    {Py_mod_multiple_interpreters, Py_MOD_PER_INTERPRETER_GIL_SUPPORTED}, \
+        {Py_mod_gil, Py_MOD_GIL_NOT_USED},
+#elif PY_VERSION_HEX >= 0x030C0000
+#define CONCURRENCY_SLOTS {Py_mod_multiple_interpreters, Py_MOD_PER_INTERPRETER_GIL_SUPPORTED},
+#else
+#define CONCURRENCY_SLOTS
+#endif
+
+#endif
