@@ -1,15 +1,15 @@
 """The six presets."""
 
 import functools
-import os
 
 import pytest
 from calls import MOMENT, assert_stats, await_stats
 from support import occupy
 
 import tpool
+from tpool._support.cpus import usable_cpu_count
 
-CPUS = getattr(os, "process_cpu_count", os.cpu_count)()
+CPUS = usable_cpu_count()
 PRESETS = {
     "fixed": (functools.partial(tpool.fixed, 3), 3, 3, tpool.LinkedBlockingQueue),
     "single": (tpool.single, 1, 1, tpool.LinkedBlockingQueue),

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from .._support.cpus import usable_cpu_count
 from .executor import ThreadPoolExecutor
 from .scheduled import ScheduledThreadPoolExecutor
-from .settings import cpu_count
 
 _LIKE_JAVA: dict[str, Any] = {"growth": "queue_first"}
 
@@ -34,9 +34,9 @@ def scheduled(n: int, **options: Any) -> ScheduledThreadPoolExecutor:
 
 def cpu_bound(**options: Any) -> ThreadPoolExecutor:
     """Return fixed(CPUs + 1): a first guess for work that computes with the GIL released."""
-    return fixed(cpu_count() + 1, **options)
+    return fixed(usable_cpu_count() + 1, **options)
 
 
 def io_bound(**options: Any) -> ThreadPoolExecutor:
     """Return fixed(2 * CPUs): a first guess for work that often waits. tune() finds better."""
-    return fixed(2 * cpu_count(), **options)
+    return fixed(2 * usable_cpu_count(), **options)

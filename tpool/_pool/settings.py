@@ -1,26 +1,19 @@
 """The options that a live pool can change, and the rules for combining them."""
 
 import math
-import os
 import sys
 from dataclasses import dataclass, replace
 from typing import Any
 
 from .. import _core
 from .._support import checks
+from .._support.cpus import standard_cpu_count
 from .queues import BlockingQueue, Kind
 
 # In the order of tp_policy in csrc/core/pool.h, where a handler comes next.
 POLICIES = ("abort", "caller_runs", "discard", "discard_oldest", "block")
 GROWTH_ORDERS = ("threads_first", "queue_first")
 FIFO_KINDS = (Kind.LINKED, Kind.RING, Kind.DEQUE)
-
-
-def cpu_count() -> int:
-    """The count that the standard pool uses on this version."""
-    if sys.version_info >= (3, 13):
-        return os.process_cpu_count() or 1
-    return os.cpu_count() or 1
 
 
 @dataclass(slots=True)
@@ -137,7 +130,7 @@ def initial_sizing(
 
 
 def _default_max_workers(core_workers: Any, can_grow: bool) -> int:
-    standard = min(32, cpu_count() + 4)
+    standard = min(32, standard_cpu_count() + 4)
     if core_workers is None:
         return standard
     return max(checks.whole_number("core_workers", core_workers, 0), standard if can_grow else 1)

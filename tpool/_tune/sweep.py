@@ -11,8 +11,8 @@ from datetime import timedelta
 from typing import Any
 
 from .. import _core
-from .._pool.settings import cpu_count
 from .._support import checks
+from .._support.cpus import usable_cpu_count
 from .report import TOLERANCE, Trial, TuneReport, counted, format_rate
 from .trial import Measurement, Workload, measure, summarize
 
@@ -64,7 +64,7 @@ def tune(
     initialize = None if initializer is None else functools.partial(initializer, *initargs)
     workload = Workload(name, fn, _arguments(inputs), initialize, finalizer)
     trials = _sweep(workload, counts, seconds, repeats, say)
-    return TuneReport(name, trials, cpu_count(), _switch_interval())
+    return TuneReport(name, trials, usable_cpu_count(), _switch_interval())
 
 
 def _sweep(
