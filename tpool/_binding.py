@@ -13,7 +13,7 @@ from . import _core
 from ._compat import patched
 from ._futures import future
 from ._pool import view
-from ._support import errors, green, report
+from ._support import errors, green, report, signals
 
 
 def _breathe() -> None:
@@ -44,7 +44,8 @@ _core.bind(
         breathe=_breathe,
         follow=future.follow,
         foreign_standing=future.foreign_standing,
-        is_from_signal=errors.is_from_signal,
+        installed_handlers=signals.installed_handlers,
+        is_from_signal=signals.is_from_signal,
         is_green=green.is_green,
         load_asyncio=_load_asyncio,
         log_callback_error=report.log_callback_error,

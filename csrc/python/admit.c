@@ -7,7 +7,7 @@
 static void log_unless_from_signal(ModuleState *state, PyObject *owner)
 {
     PyObject *error = PyErr_GetRaisedException();
-    bool is_raised = is_from_signal(state, error);
+    bool is_raised = is_from_signal(state, error, NULL);
     PyErr_SetRaisedException(error);
     if (!is_raised) {
         log_error(state, "making room for", owner);

@@ -42,12 +42,12 @@ void log_error(ModuleState *state, const char *doing, PyObject *culprit)
     Py_DECREF(error);
 }
 
-bool is_from_signal(ModuleState *state, PyObject *error)
+bool is_from_signal(ModuleState *state, PyObject *error, PyObject *earlier)
 {
     if (PyThread_get_thread_ident() != state->main_thread) {
         return false;
     }
-    PyObject *answer = PyObject_CallOneArg(state->py.is_from_signal, error);
+    PyObject *answer = PyObject_CallFunctionObjArgs(state->py.is_from_signal, error, earlier, NULL);
     if (!answer) {
         PyErr_WriteUnraisable(NULL);
     }

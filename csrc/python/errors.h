@@ -22,7 +22,7 @@ void tell_method(PyObject *self, PyObject *name, PyObject *argument);
 void log_error(ModuleState *state, const char *doing, PyObject *culprit);
 
 /* Did a signal handler raise it, as opposed to the code that the handler interrupted? */
-bool is_from_signal(ModuleState *state, PyObject *error);
+bool is_from_signal(ModuleState *state, PyObject *error, PyObject *earlier);
 
 /* A task that stops because it was asked to has nothing to report. */
 static inline bool is_interruption(const ModuleState *state, PyObject *error)

@@ -40,9 +40,14 @@ void run_here(Future *future, const Call *call)
     if (future_phase(future) != PENDING || future_start(future) != PENDING) {
         return;
     }
-    Ending ending = ending_of(call_invoke(call));
+    ModuleState *state = future->engine->state;
+    bool is_main = PyThread_get_thread_ident() == state->main_thread;
+    PyObject *handlers = is_main ? PyObject_CallNoArgs(state->py.installed_handlers) : NULL;
+    Ending ending = ending_of(is_main && !handlers ? NULL : call_invoke(call));
     future_clear_call(future);
-    if (ending.failed && is_from_signal(future->engine->state, ending.value)) {
+    bool is_signal = ending.failed && is_from_signal(state, ending.value, handlers);
+    Py_XDECREF(handlers);
+    if (is_signal) {
         PyErr_SetRaisedException(Py_NewRef(ending.value));
         if (future->is_detached) {
             Py_DECREF(ending.value); /* the caller is told, so the hook need not be */

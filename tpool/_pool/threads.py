@@ -13,10 +13,10 @@ from types import MethodType
 from typing import Any
 
 from .. import _core
-from .._support.errors import is_from_signal
 from .._support.green import require_real_threads
 from .._support.registry import Registry
 from .._support.report import LOGGER, STANDARD_LOGGER, log_error
+from .._support.signals import installed_handlers, is_from_signal
 
 
 class WorkerThreads:
@@ -48,11 +48,12 @@ class WorkerThreads:
 
     def start(self, ticket: _core.Ticket) -> Exception | None:
         """Start a worker. Return what prevented that; raise only what a signal handler did."""
+        handlers = installed_handlers()
         try:
             # In an empty context, so the worker inherits nothing from whoever made it necessary.
             contextvars.Context().run(self._start_thread, ticket)
         except Exception as error:
-            if is_from_signal(error):
+            if is_from_signal(error, handlers):
                 raise
             return error
         self._has_warned = False
@@ -130,10 +131,11 @@ def _includes_caller(threads: Iterable[threading.Thread]) -> bool:
 
 
 def call_and_log(function: Callable[..., object], *args: object) -> None:
+    handlers = installed_handlers()
     try:
         function(*args)
     except BaseException as error:
-        if is_from_signal(error):
+        if is_from_signal(error, handlers):
             raise
         log_error("calling", function, error)
 
