@@ -41,6 +41,7 @@ _core.bind(
         ScheduledFuture=future.ScheduledFuture,
         UnreadError=report.UnreadError,
         View=view.ExecutorView,
+        as_exception=errors.as_exception,
         breathe=_breathe,
         follow=future.follow,
         foreign_standing=future.foreign_standing,

@@ -2,6 +2,7 @@
 #include "batch.h"
 #include "errors.h"
 #include "future.h"
+#include "task.h"
 
 static CallView view_of(const Batch *batch, size_t item)
 {
@@ -52,7 +53,7 @@ void batch_run(Batch *batch, size_t item, Ticket *ticket, tp_worker *worker)
     size_t finished = 0;
     for (bool goes_on = true; goes_on; finished++) {
         worker_pace(ticket, batch->fn);
-        Ending ending = ending_of(call_item(batch, item, context));
+        Ending ending = task_ending(batch->engine->state, ending_of(call_item(batch, item, context)));
         batch_clear_arguments(batch, item);
         bool is_wanted = atomic_load_explicit(&batch->has_reader, memory_order_relaxed);
         if (!is_wanted) {

@@ -16,7 +16,7 @@
 #define EACH_BOUND(X) \
     X(BrokenThreadPool) X(CancelledError) X(Condition) X(DoneAndNotDoneFutures) X(Future) \
     X(Interrupted) X(InvalidStateError) X(RejectedError) X(ScheduledFuture) X(UnreadError) X(View) \
-    X(breathe) X(load_asyncio) X(follow) X(foreign_standing) X(is_from_signal) X(installed_handlers) X(is_green) \
+    X(as_exception) X(breathe) X(load_asyncio) X(follow) X(foreign_standing) X(is_from_signal) X(installed_handlers) X(is_green) \
     X(log_callback_error) X(log_error) X(patched_submit) X(raise_unexpected_state) \
     X(report_failure) X(report_uncaught) X(require_real_threads) X(standard_as_completed) \
     X(standard_executor) X(standard_wait) X(timedelta) X(unwatch_foreign) X(watch_foreign)

@@ -28,7 +28,7 @@ static Ending invoke_with_hooks(Engine *engine, Future *future)
     PyObject *allowed = task && engine->before_execute
                             ? call_hook(engine->before_execute, executor, task, NULL)
                             : Py_XNewRef(task);
-    Ending ending = ending_of(allowed ? call_invoke(&future->call) : NULL);
+    Ending ending = task_ending(engine->state, ending_of(allowed ? call_invoke(&future->call) : NULL));
     if (allowed && engine->after_execute) {
         call_after_hook(engine, executor, task, ending);
     }
@@ -48,7 +48,7 @@ static Ending invoke(Ticket *ticket, tp_worker *worker, Future *future)
         return ending_of(NULL);
     }
     return engine_has_hooks(engine) ? invoke_with_hooks(engine, future)
-                                    : ending_of(call_invoke(&future->call));
+                                    : task_ending(engine->state, ending_of(call_invoke(&future->call)));
 }
 
 /* Runs that have been missed collapse into one, and the later ones stay on the grid. */

@@ -43,7 +43,7 @@ void run_here(Future *future, const Call *call)
     ModuleState *state = future->engine->state;
     bool is_main = PyThread_get_thread_ident() == state->main_thread;
     PyObject *handlers = is_main ? PyObject_CallNoArgs(state->py.installed_handlers) : NULL;
-    Ending ending = ending_of(is_main && !handlers ? NULL : call_invoke(call));
+    Ending ending = task_ending(state, ending_of(is_main && !handlers ? NULL : call_invoke(call)));
     future_clear_call(future);
     bool is_signal = ending.failed && is_from_signal(state, ending.value, handlers);
     Py_XDECREF(handlers);
@@ -160,3 +160,12 @@ PyType_Spec task_spec = {
     .flags = PRIVATE_TYPE_FLAGS,
     .slots = task_slots,
 };
+
+Ending task_ending(ModuleState *state, Ending ending)
+{
+    if (ending.failed && Py_IS_TYPE(ending.value, (PyTypeObject *)state->py.Interrupted)) {
+        PyObject *error = PyObject_CallOneArg(state->py.as_exception, ending.value);
+        Py_SETREF(ending.value, error ? error : PyErr_GetRaisedException());
+    }
+    return ending;
+}

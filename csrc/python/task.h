@@ -13,6 +13,7 @@ PyObject *task_new(Future *future, bool takes_over);
 void run_here(Future *future, const Call *call);
 
 /* Under log_unread_errors, notes an exception that is about to be published. */
+Ending task_ending(ModuleState *state, Ending ending);
 void watch_for_unread(Future *future, Ending ending);
 
 #endif

@@ -7,7 +7,24 @@ class RejectedError(RuntimeError):
     __module__ = "tpool"
 
 
-class Interrupted(Exception):
-    """A blocking call was made in a task that has been asked to stop."""
+class Interrupted(BaseException):
+    """A blocking call was made in a task that has been asked to stop.
+
+    Like asyncio.CancelledError it is not an Exception, so `except Exception` cannot swallow it.
+    """
 
     __module__ = "tpool"
+
+
+class TaskInterrupted(Interrupted, Exception):
+    """The outcome of a task that ended by Interrupted. To its reader it is an ordinary failure."""
+
+
+def as_exception(interrupted: Interrupted) -> TaskInterrupted:
+    """Return the copy of `interrupted` that the task's future holds."""
+    error = TaskInterrupted(*interrupted.args)
+    vars(error).update(vars(interrupted))  # which includes the notes
+    error.__cause__ = interrupted.__cause__
+    error.__context__ = interrupted.__context__
+    error.__suppress_context__ = interrupted.__suppress_context__
+    return error.with_traceback(interrupted.__traceback__)
