@@ -39,7 +39,6 @@ _core.bind(
         InvalidStateError=concurrent.futures.InvalidStateError,
         RejectedError=errors.RejectedError,
         ScheduledFuture=future.ScheduledFuture,
-        UnreadError=report.UnreadError,
         View=view.ExecutorView,
         as_exception=errors.as_exception,
         breathe=_breathe,

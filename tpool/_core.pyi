@@ -13,6 +13,7 @@ from ._futures.future import Future, ScheduledFuture
 from ._pool.settings import Sizing
 from ._pool.threads import WorkerThreads
 from ._pool.view import ExecutorView
+from ._support.unread import UnreadLog
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -92,7 +93,7 @@ class Pool:
         block_timeout: float,
         daemon: bool,
         propagate_context: bool,
-        log_unread_errors: bool,
+        unread_log: UnreadLog | None,
         stop_on_error: bool,
         before_execute: Callable[..., object] | None,
         after_execute: Callable[..., object] | None,

@@ -16,7 +16,7 @@ void batch_count_off(Batch *batch, size_t items)
 
 bool engine_takes_batches(Engine *engine)
 {
-    return !engine_has_hooks(engine) && !engine->log_unread_errors &&
+    return !engine_has_hooks(engine) &&
            tp_pool_takes_batches(engine->pool);
 }
 

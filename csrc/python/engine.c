@@ -60,12 +60,12 @@ static int engine_setup(Engine *self, PyObject *args, PyObject *kwargs)
                             "block_timeout",
                             "daemon",
                             "propagate_context",
-                            "log_unread_errors",
+                            "unread_log",
                             "stop_on_error",
                             "before_execute",
                             "after_execute",
                             NULL};
-    PyObject *crew, *sizing, *block_timeout, *before, *after;
+    PyObject *crew, *sizing, *block_timeout, *before, *after, *unread;
     int queue, queue_first;
     tp_limits limits;
     if (self->state->py.Future == Py_None) {
@@ -73,9 +73,9 @@ static int engine_setup(Engine *self, PyObject *args, PyObject *kwargs)
         return -1;
     }
     if (!PyArg_ParseTupleAndKeywords(
-            args, kwargs, "OOippOppppOO:Engine", names, &crew, &sizing, &queue, &queue_first,
+            args, kwargs, "OOippOppOpOO:Engine", names, &crew, &sizing, &queue, &queue_first,
             &self->timings, &block_timeout, &self->daemon, &self->propagate_context,
-            &self->log_unread_errors, &self->stop_on_error, &before, &after) ||
+            &unread, &self->stop_on_error, &before, &after) ||
         parse_span(self->state, block_timeout, "block_timeout", &self->block_timeout) < 0 ||
         parse_limits(self->state, sizing, &limits) < 0) {
         return -1;
@@ -85,6 +85,7 @@ static int engine_setup(Engine *self, PyObject *args, PyObject *kwargs)
     self->limits = limits;
     self->before_execute = hook_or_null(before);
     self->after_execute = hook_or_null(after);
+    self->unread_log = hook_or_null(unread);
     self->queue = (tp_queue_kind)queue;
     tp_config config = {&python_host, self,        &self->state->runtime,
                         self->queue,  queue_first, self->timings};
@@ -118,6 +119,7 @@ static int engine_traverse(PyObject *op, visitproc visit, void *arg)
     Py_VISIT(self->module);
     Py_VISIT(self->crew);
     Py_VISIT(self->sizing);
+    Py_VISIT(self->unread_log);
     Py_VISIT(self->before_execute);
     Py_VISIT(self->after_execute);
     return 0;
@@ -134,6 +136,7 @@ static void engine_dealloc(PyObject *op)
     }
     Py_XDECREF(self->crew);
     Py_XDECREF(self->sizing);
+    Py_XDECREF(self->unread_log);
     Py_XDECREF(self->before_execute);
     Py_XDECREF(self->after_execute);
     Py_DECREF(self->module);

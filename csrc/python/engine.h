@@ -12,9 +12,10 @@ typedef struct {
     ModuleState *state;
     PyObject *module;                         /* keeps `state` alive */
     PyObject *before_execute, *after_execute; /* NULL unless overridden */
+    PyObject *unread_log;
     tp_queue_kind queue;
     tp_time block_timeout;
-    int timings, daemon, propagate_context, log_unread_errors, stop_on_error;
+    int timings, daemon, propagate_context, stop_on_error;
 
     /* Its lock. */
     PyObject *crew;   /* tpool._crew.Crew, until the pool has terminated */

@@ -15,7 +15,7 @@
 /* What the package passes to bind(), in tpool/_binding.py. Each is None until then. */
 #define EACH_BOUND(X) \
     X(BrokenThreadPool) X(CancelledError) X(Condition) X(DoneAndNotDoneFutures) X(Future) \
-    X(Interrupted) X(InvalidStateError) X(RejectedError) X(ScheduledFuture) X(UnreadError) X(View) \
+    X(Interrupted) X(InvalidStateError) X(RejectedError) X(ScheduledFuture) X(View) \
     X(as_exception) X(breathe) X(load_asyncio) X(follow) X(foreign_standing) X(is_from_signal) X(installed_handlers) X(is_green) \
     X(log_callback_error) X(log_error) X(patched_submit) X(raise_unexpected_state) \
     X(report_failure) X(report_uncaught) X(require_real_threads) X(standard_as_completed) \
@@ -26,7 +26,7 @@
     X(acquire) X(add_cancelled) X(add_done_callback) X(add_exception) X(add_result) X(call_soon) \
     X(call_soon_threadsafe) X(cancel) X(delay) X(done) X(finalize) X(front) X(initialize) \
     X(notify_all) X(priority) X(release) X(_source) X(_copy_outcome) X(result) X(_deliver) X(start) \
-    X(submit) X(terminated) X(warn)
+    X(hold) X(submit) X(terminated) X(warn)
 // clang-format on
 
 #define TYPE_FIELD(name) PyTypeObject *name##_type;

@@ -23,12 +23,12 @@ PyObject *task_new(Future *future, bool takes_over)
 
 void watch_for_unread(Future *future, Ending ending)
 {
-    if (!ending.failed || future->is_detached || !future->engine->log_unread_errors ||
+    if (!ending.failed || future->is_detached || !future->engine->unread_log ||
         is_interruption(future->engine->state, ending.value)) {
         return;
     }
     PyObject *earlier = PyErr_GetRaisedException();
-    PyObject *unread = PyObject_CallOneArg(future->engine->state->py.UnreadError, ending.value);
+    PyObject *unread = PyObject_CallMethodOneArg(future->engine->unread_log, future->engine->state->str.hold, ending.value);
     if (future_set_extra(future, UNREAD, unread) < 0) {
         PyErr_WriteUnraisable(NULL);
     }

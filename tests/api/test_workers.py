@@ -142,8 +142,8 @@ def test_propagation_defaults_to_the_interpreters_flag(flag, expected):
     assert assert_exits_cleanly(program, "-X", f"thread_inherit_context={flag}") == expected
 
 
-@pytest.mark.parametrize(("flags", "expected"), [((), ""), (("-X", "dev"), "tpool\n")])
-def test_unread_errors_are_logged_by_default_in_development_mode(flags, expected):
+@pytest.mark.parametrize(("flags", "expected"), [((), "tpool\n"), (("-X", "dev"), "tpool\n")])
+def test_unread_errors_are_logged_by_default(flags, expected):
     program = """
         import logging, tpool
         logging.getLogger("tpool").addFilter(lambda record: print(record.name))

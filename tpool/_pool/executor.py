@@ -14,6 +14,7 @@ from .._compat.attributes import reading, yield_to_later_bases
 from .._compat.private import PrivateNames, Standard, default_name, refuse_private_overrides
 from .._support import checks
 from .._support.green import is_green, require_real_threads
+from .._support.unread import UnreadLog
 from . import process
 from .queues import BlockingQueue, as_queue
 from .settings import initial_sizing
@@ -62,7 +63,7 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
         daemon: Whether the process may exit without closing the pool or waiting for it.
         propagate_context: Whether each task runs in a copy of its submitter's contextvars.
         cancel_on_exit_error: Whether leaving `with` by an exception stops the pool first.
-        log_unread_errors: Whether a failed future that is freed unread logs its exception.
+        log_unread_errors: Whether exceptions that nobody reads are logged; by default they are.
         timings: Whether to record queue waits and run times.
     """
 
@@ -101,21 +102,22 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
         cancel_on_exit_error = _core.flag(cancel_on_exit_error, "cancel_on_exit_error")
         if propagate_context is None:
             propagate_context = _threads_inherit_context() and initializer is None
-        if log_unread_errors is None:
-            log_unread_errors = sys.flags.dev_mode
         queue = as_queue(queue)
         sizing = initial_sizing(
             queue, growth, max_workers, core_workers, keep_alive, allow_core_timeout, on_reject
         )
+        name = thread_name_prefix or default_name()
+        unread_log = _unread_log(log_unread_errors, name)
         threads = WorkerThreads(
             self,
-            thread_name_prefix or default_name(),
+            name,
             _core.flag(daemon, "daemon"),
             thread_factory,
             initializer,
             initargs,
             finalizer,
             _override(self, "terminated"),
+            unread_log,
         )
         pool = _core.Pool(
             threads,
@@ -126,7 +128,7 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
             block_timeout=_checked_block_timeout(block_timeout, on_reject),
             daemon=threads.daemon,
             propagate_context=_core.flag(propagate_context, "propagate_context"),
-            log_unread_errors=_core.flag(log_unread_errors, "log_unread_errors"),
+            unread_log=unread_log,
             stop_on_error=self._tpool_stop_on_error,
             before_execute=_override(self, "before_execute"),
             after_execute=_override(self, "after_execute"),
@@ -364,6 +366,12 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
 
 def _threads_inherit_context() -> bool:
     return bool(getattr(sys.flags, "thread_inherit_context", False))
+
+
+def _unread_log(is_wanted: bool | None, name: str) -> UnreadLog | None:
+    if is_wanted is None or _core.flag(is_wanted, "log_unread_errors"):
+        return UnreadLog(str(name))
+    return None
 
 
 def _check_callables(initializer: Any, initargs: Any, thread_factory: Any, finalizer: Any) -> None:

@@ -17,6 +17,7 @@ from .._support.green import require_real_threads
 from .._support.registry import Registry
 from .._support.report import LOGGER, STANDARD_LOGGER, log_error
 from .._support.signals import installed_handlers, is_from_signal
+from .._support.unread import UnreadLog
 
 
 class WorkerThreads:
@@ -30,6 +31,7 @@ class WorkerThreads:
         initargs: Iterable[Any],
         finalizer: Callable[[], object] | None,
         on_terminated: Callable[[Any], object] | None,
+        unread_log: UnreadLog | None,
     ) -> None:
         self.name = name
         self.daemon = daemon
@@ -43,6 +45,7 @@ class WorkerThreads:
         self._factory = factory
         self._finalizer = finalizer
         self._on_terminated = on_terminated
+        self._unread_log = unread_log
         self._numbers = itertools.count()
         self._has_warned = False
 
@@ -110,6 +113,8 @@ class WorkerThreads:
             call_and_log(self._finalizer)
 
     def terminated(self) -> None:
+        if self._unread_log is not None:
+            self._unread_log.close()
         if self._on_terminated is not None and (executor := self._executor()) is not None:
             call_and_log(self._on_terminated, executor)
 

@@ -11,11 +11,11 @@ STANDARD_LOGGER = logging.getLogger("concurrent.futures")
 
 
 def log_error(doing: str, culprit: object, error: BaseException) -> None:
-    LOGGER.error("exception while %s %r", doing, culprit, exc_info=_exc_info(error))
+    LOGGER.error("exception while %s %r", doing, culprit, exc_info=exc_info(error))
 
 
 def log_callback_error(future: Future[Any], error: BaseException) -> None:
-    STANDARD_LOGGER.error("exception calling callback for %r", future, exc_info=_exc_info(error))
+    STANDARD_LOGGER.error("exception calling callback for %r", future, exc_info=exc_info(error))
 
 
 def raise_unexpected_state(future: Future[Any]) -> NoReturn:
@@ -25,7 +25,7 @@ def raise_unexpected_state(future: Future[Any]) -> NoReturn:
 
 def report_uncaught(error: BaseException) -> None:
     """Report the exception of a task from execute(), as that of a thread would be."""
-    threading.excepthook(threading.ExceptHookArgs((*_exc_info(error), threading.current_thread())))
+    threading.excepthook(threading.ExceptHookArgs((*exc_info(error), threading.current_thread())))
 
 
 def report_failure(future: Future[Any]) -> None:
@@ -33,19 +33,6 @@ def report_failure(future: Future[Any]) -> None:
         report_uncaught(error)
 
 
-class UnreadError(list[BaseException]):
-    """Held by a failed future, which empties it when the exception is read."""
-
-    __slots__ = ()
-
-    def __init__(self, error: BaseException) -> None:
-        self.append(error)
-
-    def __del__(self) -> None:
-        for error in self:
-            LOGGER.error("a future's exception was never read", exc_info=_exc_info(error))
-
-
-def _exc_info(error: BaseException) -> tuple[type[BaseException], BaseException, Any]:
+def exc_info(error: BaseException) -> tuple[type[BaseException], BaseException, Any]:
     """As a tuple, because logging would skip an exception that is falsy."""
     return type(error), error, error.__traceback__
