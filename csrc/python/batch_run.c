@@ -48,8 +48,8 @@ static PyObject *call_item(Batch *batch, size_t item, PyObject *context)
 void batch_run(Batch *batch, size_t item, Ticket *ticket, tp_worker *worker)
 {
     tp_followup *followup = tp_worker_followup(worker);
-    PyObject *context =
-        !batch->context && tp_worker_is_nested(worker) ? ticket->context : batch->context;
+    PyObject *empty = !batch->context && tp_worker_is_nested(worker) ? PyContext_New() : NULL;
+    PyObject *context = empty ? empty : batch->context;
     size_t finished = 0;
     for (bool goes_on = true; goes_on; finished++) {
         worker_pace(ticket, batch->fn);
@@ -71,6 +71,7 @@ void batch_run(Batch *batch, size_t item, Ticket *ticket, tp_worker *worker)
         }
         item = next;
     }
+    Py_XDECREF(empty);
     batch_count_off(batch, finished);
 }
 

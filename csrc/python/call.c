@@ -100,10 +100,17 @@ int call_traverse(const Call *call, visitproc visit, void *arg)
     return 0;
 }
 
+_Thread_local PyObject *initializer_variables;
+
 PyObject *call_in_context(PyObject *context, const CallView *view)
 {
     if (context && PyContext_Enter(context) < 0) {
         return NULL;
+    }
+    PyObject *pairs = context ? initializer_variables : NULL;
+    for (Py_ssize_t i = 0; pairs && i < PyTuple_GET_SIZE(pairs); i++) {
+        PyObject *pair = PyTuple_GET_ITEM(pairs, i);
+        Py_XDECREF(PyContextVar_Set(PyTuple_GET_ITEM(pair, 0), PyTuple_GET_ITEM(pair, 1)));
     }
     PyObject *result =
         PyObject_Vectorcall(view->fn, view->args, (size_t)view->nargs, view->kwnames);

@@ -36,6 +36,7 @@ int call_traverse(const Call *call, visitproc visit, void *arg);
 
 PyObject *call_invoke(const Call *call);
 /* `context` may be NULL. */
+extern _Thread_local PyObject *initializer_variables;
 PyObject *call_in_context(PyObject *context, const CallView *view);
 
 PyObject *call_args(const Call *call);

@@ -44,7 +44,7 @@ static Ending invoke(Ticket *ticket, tp_worker *worker, Future *future)
     worker_pace(ticket, future->call.fn);
     /* A nested task must not see the context of the one that waits for it. */
     if (tp_worker_is_nested(worker) && !future->call.context &&
-        !(future->call.context = PyContext_Copy(ticket->context))) {
+        !(future->call.context = PyContext_New())) {
         return ending_of(NULL);
     }
     return engine_has_hooks(engine) ? invoke_with_hooks(engine, future)

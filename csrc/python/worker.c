@@ -1,6 +1,7 @@
 /* Starting and ending worker threads. tpool._crew makes the threads and calls the users' code. */
 #include "worker.h"
 
+#include "call.h"
 #include "errors.h"
 
 /* ---- The core's callbacks ---- */
@@ -68,7 +69,9 @@ bool host_initialize(void *context, tp_worker *worker)
         log_error(engine->state, "starting", ticket->thread);
     }
     Py_DECREF(crew);
-    return ticket->context && PyContext_CheckExact(ticket->context);
+    bool is_ready = ticket->context && PyTuple_CheckExact(ticket->context);
+    initializer_variables = is_ready ? ticket->context : NULL;
+    return is_ready;
 }
 
 void host_finalize(void *context, tp_worker *worker, bool initialized)
@@ -81,6 +84,7 @@ void host_finalize(void *context, tp_worker *worker, bool initialized)
         crew, engine->state->str.finalize, ticket->thread, initialized ? Py_True : Py_False,
         tp_pool_state(engine->pool) == TP_RUNNING ? Py_True : Py_False, NULL));
     Py_DECREF(crew);
+    initializer_variables = NULL;
     Py_CLEAR(ticket->context);
     restore_error(earlier);
     worker_log_stray_error(ticket);

@@ -101,7 +101,8 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
         _check_callables(initializer, initargs, thread_factory, finalizer)
         cancel_on_exit_error = _core.flag(cancel_on_exit_error, "cancel_on_exit_error")
         if propagate_context is None:
-            propagate_context = _threads_inherit_context() and initializer is None
+            propagate_context = _threads_inherit_context()
+        propagate_context = _core.flag(propagate_context, "propagate_context")
         queue = as_queue(queue)
         sizing = initial_sizing(
             queue, growth, max_workers, core_workers, keep_alive, allow_core_timeout, on_reject
@@ -118,6 +119,7 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
             finalizer,
             _override(self, "terminated"),
             unread_log,
+            propagate_context,
         )
         pool = _core.Pool(
             threads,
@@ -127,7 +129,7 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
             timings=_core.flag(timings, "timings"),
             block_timeout=_checked_block_timeout(block_timeout, on_reject),
             daemon=threads.daemon,
-            propagate_context=_core.flag(propagate_context, "propagate_context"),
+            propagate_context=propagate_context,
             unread_log=unread_log,
             stop_on_error=self._tpool_stop_on_error,
             before_execute=_override(self, "before_execute"),

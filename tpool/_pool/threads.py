@@ -19,6 +19,15 @@ from .._support.report import LOGGER, STANDARD_LOGGER, log_error
 from .._support.signals import installed_handlers, is_from_signal
 from .._support.unread import UnreadLog
 
+Variables = tuple[tuple[contextvars.ContextVar[Any], object], ...]
+
+
+class _ThisThread(threading.local):
+    initializer_context: contextvars.Context | None = None
+
+
+_this_thread = _ThisThread()
+
 
 class WorkerThreads:
     def __init__(
@@ -32,6 +41,7 @@ class WorkerThreads:
         finalizer: Callable[[], object] | None,
         on_terminated: Callable[[Any], object] | None,
         unread_log: UnreadLog | None,
+        propagates_context: bool,
     ) -> None:
         self.name = name
         self.daemon = daemon
@@ -46,6 +56,9 @@ class WorkerThreads:
         self._finalizer = finalizer
         self._on_terminated = on_terminated
         self._unread_log = unread_log
+        # Kept only for an initializer, since it keeps the values of its variables alive.
+        needs_context = propagates_context and initializer is not None
+        self._creation_context = contextvars.copy_context() if needs_context else None
         self._numbers = itertools.count()
         self._has_warned = False
 
@@ -92,25 +105,40 @@ class WorkerThreads:
             self._has_warned = True
             LOGGER.warning("%s could not start a worker, and goes on without: %r", self.name, error)
 
-    def initialize(self, thread: threading.Thread) -> contextvars.Context | None:
-        """Return the context that the initializer leaves, or None if it fails."""
-        self.started.add(thread)  # its starter may be late, or have been interrupted
+    def initialize(self, thread: threading.Thread) -> Variables | None:
+        """Set up a new worker. Return the variables to set in each task, or None on failure."""
+        self.started.add(thread)  # start() may not have got that far, or have been interrupted
         self._starting.discard(thread)
         try:
-            if self.initializer is not None:
-                self.initializer(*self.initargs)
+            return self._run_initializer()
         except BaseException:
             STANDARD_LOGGER.critical("Exception in initializer:", exc_info=True)
             return None
-        return contextvars.copy_context()
+
+    def _run_initializer(self) -> Variables:
+        if self.initializer is None:
+            return ()
+        if self._creation_context is None:
+            self.initializer(*self.initargs)
+            return ()
+        context = _this_thread.initializer_context = self._creation_context.copy()
+        context.run(self.initializer, *self.initargs)
+        variables = _changes(self._creation_context, context)
+        for variable, value in variables:  # for hooks and callbacks, which run outside any task
+            variable.set(value)
+        return variables
 
     def finalize(self, thread: threading.Thread, initialized: bool, retiring: bool) -> None:
         if retiring:
             self._retired -= {other for other in self._retired.copy() if not other.is_alive()}
             self._retired.add(thread)
             self.started.discard(thread)
+        context, _this_thread.initializer_context = _this_thread.initializer_context, None
         if initialized and self._finalizer is not None:
-            call_and_log(self._finalizer)
+            if context is None:
+                call_and_log(self._finalizer)
+            else:
+                context.run(call_and_log, self._finalizer)
 
     def terminated(self) -> None:
         if self._unread_log is not None:
@@ -128,6 +156,15 @@ class WorkerThreads:
         if not _includes_caller(threads):
             for thread in threads:
                 thread.join()
+
+
+def _changes(before: contextvars.Context, after: contextvars.Context) -> Variables:
+    """Values are compared by identity, because == would run the user's code."""
+    return tuple(
+        (variable, value)
+        for variable, value in after.items()
+        if variable not in before or before[variable] is not value
+    )
 
 
 def _includes_caller(threads: Iterable[threading.Thread]) -> bool:
