@@ -191,6 +191,12 @@ static PyObject *engine_shutdown(PyObject *op, PyObject *cancel_futures)
     return unless_error(Py_NewRef(Py_None));
 }
 
+static PyObject *engine_close_for_exit(PyObject *op, PyObject *Py_UNUSED(ignored))
+{
+    ((Engine *)op)->exiting = true;
+    return engine_shutdown(op, Py_False);
+}
+
 static PyObject *engine_stop(PyObject *op, PyObject *Py_UNUSED(ignored))
 {
     PyObject *tasks = PyList_New(0);
@@ -271,6 +277,8 @@ static PyMethodDef engine_methods[] = {
      "prestart($self, /)\n--\n\nStart a core worker if one is missing, and say whether it was."},
     {"shutdown", engine_shutdown, METH_O,
      "shutdown($self, cancel_futures, /)\n--\n\nAdvance to SHUTDOWN."},
+    {"close_for_exit", engine_close_for_exit, METH_NOARGS,
+     "close_for_exit($self, /)\n--\n\nShut down because the process is exiting."},
     {"stop", engine_stop, METH_NOARGS,
      "stop($self, /)\n--\n\nAdvance to STOP, and return the tasks that this cancelled."},
     {"await_termination", engine_await_termination, METH_O,

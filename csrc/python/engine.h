@@ -23,6 +23,7 @@ typedef struct {
     tp_limits limits;
 
     PyObject *weak_references;
+    atomic_bool exiting;
     atomic_bool is_orphan; /* the Executor has gone */
 } Engine;
 
@@ -33,8 +34,7 @@ static inline bool engine_has_hooks(const Engine *engine)
 
 static inline int engine_check_not_exiting(const Engine *engine)
 {
-    if (atomic_load_explicit(&engine->state->exiting, memory_order_relaxed) &&
-        (!engine->daemon || Py_IsFinalizing())) {
+    if (atomic_load_explicit(&engine->exiting, memory_order_relaxed) || Py_IsFinalizing()) {
         PyErr_SetString(PyExc_RuntimeError,
                         "cannot schedule new futures after interpreter shutdown");
         return -1;

@@ -80,12 +80,6 @@ static PyObject *module_set_main_thread(PyObject *module, PyObject *ident)
     Py_RETURN_NONE;
 }
 
-static PyObject *module_begin_exit(PyObject *module, PyObject *Py_UNUSED(ignored))
-{
-    ((ModuleState *)PyModule_GetState(module))->exiting = true;
-    Py_RETURN_NONE;
-}
-
 static PyMethodDef module_functions[] = {
     {"bind", module_bind, METH_O,
      "bind($module, namespace, /)\n--\n\nTake the classes and helpers that are written in Python."},
@@ -93,8 +87,6 @@ static PyMethodDef module_functions[] = {
      "trust_submit($module, function, /)\n--\n\nRemember the standard, unpatched submit."},
     {"set_main_thread", module_set_main_thread, METH_O,
      "set_main_thread($module, ident, /)\n--\n\nName the thread that handles signals."},
-    {"begin_exit", module_begin_exit, METH_NOARGS,
-     "begin_exit($module, /)\n--\n\nMake every pool but the daemon ones refuse new tasks."},
     {0},
 };
 

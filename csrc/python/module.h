@@ -47,7 +47,6 @@ typedef struct {
 
     atomic_uint standard_version; /* of the standard executor, when it last had `standard_submit` */
     atomic_ulong main_thread;     /* the one that handles signals */
-    atomic_bool exiting;
     tp_runtime runtime;
 } ModuleState;
 

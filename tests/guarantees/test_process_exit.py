@@ -168,3 +168,43 @@ def test_pool_that_is_used_during_finalization_refuses_and_does_not_wait():
                 self.write(1, b"returned")
         late = Late()
     """) == ["refused", "refused", "returned"]
+
+
+AFTER_MAIN = """
+        def await_exit(pool):
+            while not pool.is_shutdown:
+                time.sleep(0.001)
+        outer, ready = tpool.Executor(1), threading.Event()
+"""
+
+
+@pytest.mark.parametrize("is_made_early", [False, True])
+def test_accepted_task_can_use_pools_of_its_own_at_exit(is_made_early):
+    program = """
+        def innermost():
+            return tpool.Executor(1).submit(abs, -7).result()
+        def task():
+            inner = tpool.Executor(2) if is_made_early else None
+            ready.set()
+            await_exit(outer)
+            inner = inner or tpool.Executor(2)
+            print(inner.submit(innermost).result())
+            inner.submit(lambda: (await_exit(inner), print("awaited")))
+        outer.submit(task)
+        ready.wait()
+    """
+    assert output_of(AFTER_MAIN + program, is_made_early=is_made_early) == ["7", "awaited"]
+
+
+@pytest.mark.parametrize("next_pool", ["pool", "tpool.Executor(1)"])
+@pytest.mark.parametrize("first_pool", ["outer", "outer.submit(tpool.Executor, 1).result()"])
+def test_task_that_keeps_resubmitting_does_not_hold_up_exit(first_pool, next_pool):
+    program = f"""
+        def again(pool):
+            try:
+                pool.submit(again, {next_pool})
+            except RuntimeError as error:
+                print(str(error).split()[-1])
+        again({first_pool})
+    """
+    assert output_of(AFTER_MAIN + program) == ["shutdown"]

@@ -1,39 +1,64 @@
-"""What becomes of pools when the process exits or forks."""
+"""What happens to pools when the process exits or forks.
+
+At exit a pool must refuse new tasks, or one that keeps resubmitting itself would never let the
+process end. But an accepted task may need a pool of its own. So pools are closed from the outside
+in: one that was made on a worker is a level deeper than that worker's pool, and stays open until
+all the levels above it have terminated.
+"""
 
 import os
 import threading
 
 from .. import _core
 from .._support.registry import Registry
-from .threads import WorkerThreads, call_and_log
+from .threads import MAX_LEVEL, WorkerThreads, call_and_log
 
-_awaited_at_exit = Registry[_core.Pool]()
+_pools_by_level = [Registry[_core.Pool]() for _ in range(MAX_LEVEL + 1)]  # no daemon pools
 _all_threads = Registry[WorkerThreads]()
+_closed_level = -1  # exit has closed this level and those above it
 
 
 def register(pool: _core.Pool, threads: WorkerThreads) -> None:
+    """Include a new pool in the handling of exit and fork."""
     _all_threads.add(threads)
     if not threads.daemon:
-        _awaited_at_exit.add(pool)
+        # This adds and then reads, and _close_level() writes and then lists: one sees the other.
+        _pools_by_level[threads.level].add(pool)
+        if threads.level <= _closed_level:
+            pool.close_for_exit()
+
+
+def _close_level(level: int) -> list[_core.Pool]:
+    global _closed_level
+    _closed_level = level
+    pools = _pools_by_level[level].alive()
+    for pool in pools:
+        call_and_log(pool.close_for_exit)  # it runs the callbacks of the periodic tasks it cancels
+    return pools
 
 
 def _finish_pools() -> None:
-    _core.begin_exit()
-    pools = _awaited_at_exit.alive()
-    for pool in pools:
-        call_and_log(pool.shutdown, False)  # the callbacks of periodic tasks run in it
-    for pool in pools:
-        pool.await_termination(None)
+    try:
+        for level in range(MAX_LEVEL + 1):
+            for pool in _close_level(level):
+                pool.await_termination(None)
+    except BaseException:  # Ctrl-C ends the waiting, but must leave no pool open
+        for level in range(max(_closed_level, 0), MAX_LEVEL + 1):
+            _close_level(level)
+        raise
 
 
-def _enter_child() -> None:
-    """The core notices a fork by itself. This is only what Python knows."""
+def _after_fork_in_child() -> None:
+    """Reset the state that is kept in Python. The C core notices a fork by itself."""
     _core.set_main_thread(threading.get_ident())
     for threads in _all_threads.alive():
         threads.started.clear()
 
 
 _core.set_main_thread(threading.main_thread().ident or 0)
-os.register_at_fork(after_in_child=_enter_child)
-# As the standard pool does: atexit would come only after the workers had been joined.
-threading._register_atexit(_finish_pools)  # type: ignore[attr-defined]
+os.register_at_fork(after_in_child=_after_fork_in_child)
+try:
+    # The standard pool uses this hook too: atexit runs only after the workers have been joined.
+    threading._register_atexit(_finish_pools)  # type: ignore[attr-defined]
+except RuntimeError:  # tpool was first imported after the main thread had returned
+    _closed_level = MAX_LEVEL

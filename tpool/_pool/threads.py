@@ -19,10 +19,14 @@ from .._support.report import LOGGER, STANDARD_LOGGER, log_error
 from .._support.signals import installed_handlers, is_from_signal
 from .._support.unread import UnreadLog
 
+# Pools that are nested deeper share the last level, so an endless chain cannot hold up exit.
+MAX_LEVEL = 16
+
 Variables = tuple[tuple[contextvars.ContextVar[Any], object], ...]
 
 
 class _ThisThread(threading.local):
+    level = -1  # that of the pool which this thread works for
     initializer_context: contextvars.Context | None = None
 
 
@@ -45,6 +49,7 @@ class WorkerThreads:
     ) -> None:
         self.name = name
         self.daemon = daemon
+        self.level = min(_this_thread.level + 1, MAX_LEVEL)  # exit closes pools in this order
         self.initializer = initializer
         self.initargs = initargs
         # As in the standard pool, threads that end at shutdown stay in it.
@@ -109,6 +114,7 @@ class WorkerThreads:
         """Set up a new worker. Return the variables to set in each task, or None on failure."""
         self.started.add(thread)  # start() may not have got that far, or have been interrupted
         self._starting.discard(thread)
+        _this_thread.level = self.level
         try:
             return self._run_initializer()
         except BaseException:
