@@ -151,3 +151,22 @@ def test_unread_errors_are_logged_by_default(flags, expected):
             pool.submit(int, "not a number")
     """
     assert assert_exits_cleanly(program, *flags) == expected
+
+
+def test_retiring_many_workers_checks_each_only_a_few_times(make_pool, gate):
+    count, checks, leaving = 100, [], threading.Semaphore(0)
+
+    class Counting(threading.Thread):
+        def is_alive(self):
+            checks.append(None)
+            return super().is_alive()
+
+    def linger():
+        leaving.release()
+        gate.wait(PATIENCE)
+
+    pool = make_pool(count, thread_factory=Counting, finalizer=linger)
+    pool.prestart()
+    pool.resize(keep_alive=0.001, allow_core_timeout=True)
+    assert all(leaving.acquire(timeout=PATIENCE) for _ in range(count))
+    assert len(checks) <= 5 * count

@@ -4,6 +4,7 @@ Only the extension calls most of this. Workers keep it alive, so it refers to it
 weakly. It takes no lock, because a signal handler may re-enter any of it.
 """
 
+import collections
 import contextvars
 import itertools
 import threading
@@ -54,7 +55,8 @@ class WorkerThreads:
         self.initargs = initargs
         # As in the standard pool, threads that end at shutdown stay in it.
         self.started: set[threading.Thread] = set()
-        self._retired: set[threading.Thread] = set()  # and perhaps still alive
+        self._retired: set[threading.Thread] = set()  # join() must wait for any still alive
+        self._retired_in_order = collections.deque[threading.Thread]()
         self._starting: Registry[threading.Thread] = Registry()  # not yet at their target
         self._executor = weakref.ref(executor)
         self._factory = factory
@@ -136,8 +138,9 @@ class WorkerThreads:
 
     def finalize(self, thread: threading.Thread, initialized: bool, retiring: bool) -> None:
         if retiring:
-            self._retired -= {other for other in self._retired.copy() if not other.is_alive()}
+            self._forget_ended_threads()
             self._retired.add(thread)
+            self._retired_in_order.append(thread)
             self.started.discard(thread)
         context, _this_thread.initializer_context = _this_thread.initializer_context, None
         if initialized and self._finalizer is not None:
@@ -145,6 +148,18 @@ class WorkerThreads:
                 call_and_log(self._finalizer)
             else:
                 context.run(call_and_log, self._finalizer)
+
+    def _forget_ended_threads(self) -> None:
+        """Check a few for each one that retires: constant work, yet faster than they are added."""
+        for _ in range(3):
+            try:
+                thread = self._retired_in_order.popleft()
+            except IndexError:
+                return
+            if thread.is_alive():
+                self._retired_in_order.append(thread)
+            else:
+                self._retired.discard(thread)
 
     def terminated(self) -> None:
         if self._unread_log is not None:
