@@ -5,6 +5,8 @@ import threading
 from concurrent.futures import Future
 from typing import Any, NoReturn
 
+from . import sentry
+
 LOGGER = logging.getLogger("tpool")
 # What the standard pool also reports goes where that reports it, in the same words.
 STANDARD_LOGGER = logging.getLogger("concurrent.futures")
@@ -25,6 +27,10 @@ def raise_unexpected_state(future: Future[Any]) -> NoReturn:
 
 def report_uncaught(error: BaseException) -> None:
     """Report the exception of a task from execute(), as that of a thread would be."""
+    try:
+        sentry.capture_uncaught(error)
+    except Exception as failure:  # a change in Sentry must not keep the error from the hook
+        log_error("reporting to Sentry", error, failure)
     threading.excepthook(threading.ExceptHookArgs((*exc_info(error), threading.current_thread())))
 
 
