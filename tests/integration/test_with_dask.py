@@ -1,10 +1,11 @@
 """A pool as Dask's local scheduler, and on the workers of a cluster of processes."""
 
+import asyncio
 import os
 import threading
 
 import pytest
-from support import PATIENCE, eventually
+from support import PATIENCE, eventually, occupy
 
 import tpool
 
@@ -131,3 +132,36 @@ def test_a_closing_worker_stops_its_pool_and_its_successor_gets_one(client, tmp_
 def test_a_bad_option_is_refused_before_it_reaches_the_cluster(options, error, message):
     with pytest.raises(error, match=message):
         PoolPlugin(**options)
+
+
+@pytest.mark.parametrize("options", [{}, {"core_workers": 0}, {"core_workers": 1}])
+@pytest.mark.parametrize("way", ["compute", "worker_client", "secede only"])
+def test_a_task_can_wait_for_other_tasks_of_its_pool(client, way, options):
+    def outer():
+        here = [distributed.get_worker().address]
+        with dask.annotate(executor="nested", workers=here):
+            if way == "compute":
+                return dask.delayed(abs)(-7).compute()
+            if way == "worker_client":
+                with distributed.worker_client() as inner:
+                    return inner.submit(abs, -7, workers=here, pure=False).result(PATIENCE)
+            distributed.secede()
+            inner = distributed.get_client()
+            return inner.submit(abs, -7, workers=here, pure=False).result(PATIENCE)
+
+    client.register_plugin(PoolPlugin("nested", 1, **options))
+    assert on_each_worker(client, "nested", outer) == [7, 7]
+    assert sizes_of(client, "nested") == [1, 1]
+
+
+def test_a_stuck_task_does_not_outlast_the_timeout_of_close(gate):
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "dashboard": False}
+
+    async def close_while_stuck():
+        async with distributed.Scheduler(**local) as scheduler:
+            worker = await distributed.Worker(scheduler.address, plugins=[PoolPlugin()], **local)
+            [stuck] = occupy(worker.executors["tpool"], gate)
+            await worker.close(timeout=0.2)
+            assert stuck.running()
+
+    asyncio.run(close_while_stuck())
