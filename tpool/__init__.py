@@ -14,7 +14,6 @@ from concurrent.futures import (
     InvalidStateError,
     TimeoutError,
 )
-from concurrent.futures.thread import BrokenThreadPool
 from typing import TYPE_CHECKING
 
 try:
@@ -26,7 +25,16 @@ except ModuleNotFoundError:
         "installed, run Python from another directory or with -P."
     ) from None
 
-from . import _binding as _binding
+from ._compat import imports as _imports
+
+# These are calls because an import statement may be lazy, and they must happen now, in this order.
+_imports.import_standard_pool()
+importlib.import_module("._binding", __name__)
+importlib.import_module("._pool.executor", __name__)
+_imports.resolve_lazy_imports()
+
+from concurrent.futures.thread import BrokenThreadPool
+
 from ._futures.future import Future, ScheduledFuture
 from ._pool.executor import ThreadPoolExecutor
 from ._pool.presets import cached, cpu_bound, fixed, io_bound, scheduled, single

@@ -4,6 +4,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import pytest
 from support import assert_exits_cleanly, run_python
 
 import tpool
@@ -46,3 +47,59 @@ def test_plotting_without_matplotlib_is_refused_before_the_load_test():
         runpy.run_module("tpool", run_name="__main__")
     """)
     assert done.stderr == "tpool: --plot needs matplotlib: pip install matplotlib\n"
+
+
+@pytest.mark.skipif(sys.version_info < (3, 15), reason="lazy imports are new in 3.15")
+def test_it_works_with_every_import_lazy():
+    program = """
+        import asyncio, sys, types
+        from tpool import Executor, ScheduledExecutor
+        async def main():
+            async with Executor(1) as pool:
+                print(await pool.run(abs, -7))
+        asyncio.run(main())
+        left_open = ScheduledExecutor(1)
+        left_open.schedule(0.01, print, "at exit")
+        report = vars(sys.modules["tpool._support.unread"])
+        assert not any(type(value) is types.LazyImportType for value in report.values())
+    """
+    assert assert_exits_cleanly(program, "-X", "lazy_imports=all") == "7\nat exit\n"
+
+
+@pytest.mark.skipif(sys.version_info[:2] == (3, 12), reason="3.12 starts no thread at exit")
+def test_it_can_be_imported_after_the_main_thread_has_returned():
+    program = """
+        import threading
+        def serve():
+            threading.main_thread().join()
+            register = threading._register_atexit
+            import concurrent.futures, tpool
+            assert threading._register_atexit is register
+            standard = concurrent.futures.ThreadPoolExecutor()
+            for pool in (tpool.Executor(daemon=True), tpool.Executor(), standard):
+                try:
+                    print(pool.submit(abs, -7).result())
+                except RuntimeError as error:
+                    print(error)
+        threading.Thread(target=serve).start()
+    """
+    refusal = "cannot schedule new futures after interpreter shutdown"
+    assert assert_exits_cleanly(program).splitlines() == ["7", refusal, refusal]
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="concurrent.interpreters is new in 3.14")
+def test_it_works_in_a_subinterpreter_which_allows_no_daemon_thread():
+    inner = """if True:
+        import asyncio, tpool
+        async def main():
+            async with tpool.Executor(2) as pool:
+                assert await pool.run(abs, -7) == 7
+        asyncio.run(main())
+        tpool.tune(int, workers=[1], duration=0.01, repeats=1, progress=False)
+    """
+    assert_exits_cleanly(f"""
+        from concurrent import interpreters
+        interpreter = interpreters.create()
+        interpreter.exec({inner!r})
+        interpreter.close()
+    """)

@@ -19,7 +19,7 @@ from . import process
 from .queues import BlockingQueue, as_queue
 from .settings import initial_sizing
 from .stats import RunningTask, State, Stats, snapshot
-from .threads import WorkerThreads
+from .threads import WorkerThreads, daemon_threads_allowed
 from .view import Submitting
 
 Seconds = float | timedelta
@@ -272,7 +272,9 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
         self._tpool_stop_if(exc_type is not None)
         self._tpool_pool.shutdown(False)
         wait = threading.current_thread() not in self._tpool_threads.started
-        closer = ThreadPoolExecutor(1, f"{self._tpool_threads.name}-closer", daemon=True)
+        # shutdown() blocks and may be overridden, so it runs on a thread of its own.
+        name = f"{self._tpool_threads.name}-closer"
+        closer = ThreadPoolExecutor(1, name, daemon=daemon_threads_allowed())
         try:
             await closer.run(self.shutdown, wait=wait)
         except BaseException:

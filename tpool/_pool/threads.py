@@ -4,6 +4,7 @@ Only the extension calls most of this. Workers keep it alive, so it refers to it
 weakly. It takes no lock, because a signal handler may re-enter any of it.
 """
 
+import _thread
 import collections
 import contextvars
 import itertools
@@ -191,6 +192,11 @@ def _changes(before: contextvars.Context, after: contextvars.Context) -> Variabl
 def _includes_caller(threads: Iterable[threading.Thread]) -> bool:
     """By ident, because a thread's locals are freed after `threading` has forgotten it."""
     return any(t.ident == threading.get_ident() and t.is_alive() for t in threads)
+
+
+def daemon_threads_allowed() -> bool:
+    """An isolated subinterpreter allows none."""
+    return bool(getattr(_thread, "daemon_threads_allowed", lambda: True)())
 
 
 def call_and_log(function: Callable[..., object], *args: object) -> None:

@@ -21,6 +21,7 @@ from typing import Any, NamedTuple
 
 from .. import _core
 from .._pool.executor import ThreadPoolExecutor
+from .._pool.threads import daemon_threads_allowed
 from .report import Trial, TuneError, counted, describe_error
 
 _WARM_UP = 0.1  # of the duration
@@ -66,7 +67,7 @@ class _Mark(NamedTuple):
 def measure(workload: Workload, workers: int, duration: float) -> Measurement:
     load = _Load(workload, workers, duration)
     # As daemons, and not waited for after Ctrl-C, so that a stuck task cannot hold the process.
-    pool = ThreadPoolExecutor(workers, "tune", daemon=True)
+    pool = ThreadPoolExecutor(workers, "tune", daemon=daemon_threads_allowed())
     try:
         _start_all(pool, workers)
         futures = [pool.submit(load.drive) for _ in range(workers)]
