@@ -5,6 +5,7 @@ import concurrent.futures
 import contextvars
 import functools
 import threading
+import traceback
 import weakref
 
 import pytest
@@ -288,3 +289,18 @@ async def test_a_delivery_that_the_loop_loses_is_made_up_for(make_pool, monkeypa
     assert await asyncio.wait_for(pool.run(abs, -2), PATIENCE / 4) == 2
     gate.set()
     assert await first
+
+
+@pytest.mark.parametrize(
+    "kind", [tpool.CancelledError, tpool.InvalidStateError, TimeoutError, tpool.BrokenExecutor]
+)
+def test_exceptions_are_converted_as_by_to_thread(make_pool, kind):
+    async def outcome_of(run):
+        error = kind("why")
+        try:
+            await run(fail, error)
+        except BaseException as caught:
+            innermost = traceback.extract_tb(caught.__traceback__)[-1].name
+            return type(caught), caught.args, caught is error, innermost == "fail"
+
+    assert asyncio.run(outcome_of(make_pool(1).run)) == asyncio.run(outcome_of(asyncio.to_thread))

@@ -281,3 +281,13 @@ def test_a_mixin_after_the_pool_can_itself_be_overridden(either_class):
     refined = type("Refined", (mixin,), {"run": "refined"})
     diamond = type("Diamond", (type("Pool", (either_class, mixin), {}), refined), {})
     assert (diamond.run, diamond.__aenter__) == ("refined", "mixin")
+
+
+@pytest.mark.parametrize(
+    "name", ["name", "queue", "state", "is_shutdown", "stats", "_threads", "_broken", "other"]
+)
+def test_an_attribute_can_be_assigned_without_affecting_the_pool(make_either, name):
+    pool, value = make_either(1), set()
+    setattr(pool, name, value)
+    assert getattr(pool, name) is value
+    assert pool.submit(abs, -7).result() == 7

@@ -245,7 +245,7 @@ def test_concurrent_resizes_lose_no_change(make_pool, background):
     results([background(count_up, name) for name in ("max_workers", "capacity", "keep_alive")])
 
 
-@pytest.mark.parametrize("name", [*SETTINGS, "name"])
+@pytest.mark.parametrize("name", SETTINGS)
 @pytest.mark.parametrize("kind", [tpool.Executor, tpool.ScheduledExecutor])
 def test_assigning_a_setting_is_an_error_that_points_to_resize(make_pool, kind, name):
     with pytest.raises(AttributeError, match=rf"{name}.*resize\(\)"):

@@ -12,7 +12,7 @@ from .._pool.stats import State
 from .._pool.threads import WorkerThreads
 from .._support import checks
 from . import patched
-from .attributes import reading
+from .attributes import pool_property
 
 Standard = standard.ThreadPoolExecutor
 
@@ -102,12 +102,12 @@ class PrivateNames(_core.Submitter, Standard):
         if value and self._tpool_is_initialized:
             self._tpool_pool.shutdown(False)
 
-    @reading
+    @pool_property
     def _broken(self) -> Any:
         error = self._tpool_pool.broken
         return False if error is None else str(error)
 
-    @reading
+    @pool_property
     def _threads(self) -> set[threading.Thread]:  # type: ignore[override]
         return self._tpool_threads.started
 
@@ -122,7 +122,7 @@ class PrivateNames(_core.Submitter, Standard):
 
     # The rest is what the body of the standard submit() needs.
 
-    @reading
+    @pool_property
     def _shutdown_lock(self) -> Any:
         return patched.ShutdownLock()
 

@@ -1,7 +1,6 @@
 """The asyncio future that run() returns. Imported on first use, since asyncio is slow to load."""
 
 import asyncio
-import concurrent.futures
 from typing import Any
 
 from .future import AnyFuture
@@ -43,10 +42,12 @@ class RunFuture(asyncio.Future[Any]):
 
 
 def _for_coroutines(error: BaseException) -> BaseException:
-    if type(error) is concurrent.futures.CancelledError:
-        return asyncio.CancelledError(*error.args)
-    if isinstance(error, StopIteration):  # it would end the awaiting coroutine
-        replacement = RuntimeError("the task raised StopIteration")
-        replacement.__cause__ = error
+    """Convert an exception as asyncio.to_thread() does on this version."""
+    if isinstance(error, StopIteration):  # asyncio replaces it from 3.12 on, and hangs before
+        replacement = RuntimeError(
+            "StopIteration interacts badly with generators and cannot be raised into a Future"
+        )
+        replacement.__cause__ = replacement.__context__ = error
         return replacement
-    return error
+    converted: BaseException = asyncio.futures._convert_future_exc(error)  # type: ignore[attr-defined]
+    return converted

@@ -10,7 +10,7 @@ from types import FunctionType, TracebackType
 from typing import Any, Literal, NoReturn, Self
 
 from .. import _core
-from .._compat.attributes import reading, yield_to_later_bases
+from .._compat.attributes import pool_property, pool_setting, prefer_later_bases
 from .._compat.private import PrivateNames, Standard, default_name, refuse_private_overrides
 from .._support import checks
 from .._support.green import is_green, require_real_threads
@@ -147,7 +147,7 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        yield_to_later_bases(cls, ThreadPoolExecutor)
+        prefer_later_bases(cls, ThreadPoolExecutor)
 
     # Hooks
 
@@ -297,58 +297,58 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
         """Return what each busy worker is running: what a stuck pool is stuck on."""
         return list(itertools.starmap(RunningTask, self._tpool_pool.running()))
 
-    @reading
+    @pool_property
     def name(self) -> str:
         """The prefix of its threads' names."""
         return self._tpool_threads.name
 
-    @reading
+    @pool_property
     def queue(self) -> BlockingQueue:
         """Its queue."""
         return self._tpool_queue
 
-    @reading
+    @pool_property
     def state(self) -> State:
         """Where it is in its life."""
         return State(self._tpool_pool.state)
 
-    @reading
+    @pool_property
     def is_shutdown(self) -> bool:
         """Whether it has stopped accepting tasks."""
         return self._tpool_pool.state >= State.SHUTDOWN
 
-    @reading
+    @pool_property
     def is_terminated(self) -> bool:
         """Whether the state is TERMINATED."""
         return self._tpool_pool.state == State.TERMINATED
 
-    @reading
+    @pool_setting
     def max_workers(self) -> Any:
         """The most workers that it may have."""
         return self._tpool_pool.sizing.max_workers
 
-    @reading
+    @pool_setting
     def core_workers(self) -> Any:
         """How many workers stay when idle."""
         sizing = self._tpool_pool.sizing
         return sizing.max_workers if sizing.core_workers is None else sizing.core_workers
 
-    @reading
+    @pool_setting
     def keep_alive(self) -> float:
         """The seconds for which a worker that may retire stays idle first."""
         return float(self._tpool_pool.sizing.keep_alive)
 
-    @reading
+    @pool_setting
     def allow_core_timeout(self) -> bool:
         """Whether core workers retire too."""
         return self._tpool_pool.sizing.allow_core_timeout
 
-    @reading
+    @pool_setting
     def capacity(self) -> int | None:
         """How many tasks its queue can hold; None if there is no limit."""
         return self._tpool_pool.sizing.capacity
 
-    @reading
+    @pool_setting
     def on_reject(self) -> str | Handler:
         """The name of the rejection policy, or the handler."""
         return self._tpool_pool.sizing.policy or self._tpool_handler
