@@ -5,6 +5,7 @@ worker survives its task's exception, so that wrapper never sees it.
 """
 
 import contextlib
+import inspect
 import sys
 import traceback
 from typing import Any
@@ -22,16 +23,21 @@ def capture_uncaught(error: BaseException) -> None:
         return
     if sdk.get_client().get_integration(integration.ThreadingIntegration) is None:
         return
-    event, hint = sdk.utils.event_from_exception(
-        (type(error), error, error.__traceback__),
-        client_options=sdk.get_client().options,
-        mechanism={"type": "threading", "handled": False},
-    )
+    event, hint = _event_for(error, sdk)
     with contextlib.ExitStack() as stack:
         if scopes := _scopes_of_task(error, sdk.Scope):
             stack.enter_context(sdk.scope.use_isolation_scope(scopes[0]))
             stack.enter_context(sdk.scope.use_scope(scopes[1]))
         sdk.capture_event(event, hint=hint)
+
+
+def _event_for(error: Exception, sdk: Any) -> Any:
+    make_event = sdk.utils.event_from_exception
+    arguments = {"mechanism": {"type": "threading", "handled": False}}
+    # Versions that take the options need them, for example to leave local variables out.
+    if "client_options" in inspect.signature(make_event).parameters:
+        arguments["client_options"] = sdk.get_client().options
+    return make_event((type(error), error, error.__traceback__), **arguments)
 
 
 def _scopes_of_task(error: BaseException, scope_class: type) -> list[Any]:
