@@ -9,7 +9,6 @@ Example:
 import functools
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from typing import Any
 
 from distributed import Status, Worker, WorkerPlugin
@@ -80,7 +79,7 @@ class _ClosingThreadPoolExecutor(dask_threads.ThreadPoolExecutor):
         super().__init__(1)  # type: ignore[no-untyped-call]
         self._pool = pool
 
-    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+    def submit(self, fn: Any, *args: Any, **kwargs: Any) -> Any:
         return self._pool.submit(fn, *args, **kwargs)
 
     def shutdown(self, wait: bool = True, timeout: float | None = None) -> None:  # type: ignore[override]

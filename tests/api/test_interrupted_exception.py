@@ -6,6 +6,7 @@ import threading
 import traceback
 
 import pytest
+from calls import DOORS
 from support import PATIENCE
 
 import tpool
@@ -40,9 +41,18 @@ def test_a_reader_gets_an_exception_with_all_the_details(make_pool):
     assert type(pickle.loads(pickle.dumps(error))) is type(error)
 
 
-def test_it_is_an_exception_however_the_task_was_submitted(make_pool, door):
+@pytest.mark.parametrize("way", [name for name in DOORS if name != "execute"])
+def test_it_is_an_exception_however_the_task_was_submitted(make_pool, way):
     with pytest.raises(Exception, match="why|all of the callables failed"):
-        door(make_pool(1), end_by_interruption)
+        DOORS[way](make_pool(1), end_by_interruption)
+
+
+def test_excepthook_gets_it_from_execute_as_an_exception(make_pool, uncaught):
+    with make_pool(1) as pool:
+        pool.execute(end_by_interruption)
+    [call] = uncaught
+    assert isinstance(call.exc_value, Exception)
+    assert isinstance(call.exc_value, tpool.Interrupted)
 
 
 def test_the_hook_and_the_future_see_the_same_exception(make_pool):
