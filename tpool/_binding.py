@@ -17,7 +17,7 @@ from ._support import errors, green, report, signals
 
 
 def _breathe() -> None:
-    """Entering a Python function is what lets signal handlers and other threads run."""
+    """Do nothing. C calls this because entering Python code lets signals and other threads run."""
 
 
 def _load_asyncio() -> tuple[object, type]:

@@ -108,7 +108,7 @@ class _Reading(NamedTuple):
 
 
 def _read(label: str, pool: ThreadPoolExecutor) -> _Reading:
-    """From the C pool, because a subclass may use the public names for things of its own."""
+    """Read from the C pool, because the executor's public attributes can be reassigned."""
     handle = pool._tpool_pool
     sizing = handle.sizing
     capacity = math.inf if sizing.capacity is None else sizing.capacity

@@ -23,7 +23,7 @@ _INSTEAD_OF = {
 
 
 class WorkQueue:
-    """What `_work_queue` reads as."""
+    """The value of `_work_queue`: the pool's queue with the methods of a queue.Queue."""
 
     def __init__(self, executor: "PrivateNames") -> None:
         self._executor = weakref.ref(executor)
@@ -43,18 +43,18 @@ class WorkQueue:
         return 0 < self.maxsize <= self.qsize()
 
     def get_nowait(self) -> _core.Task:
-        """For the recipe that cancels the backlog. A Task has `future`, as a work item does."""
+        """Take a task out. Programs do this to cancel its `future`, as with a work item."""
         for task in self._pool.take(0):
             return task
         raise queue.Empty
 
     def put(self, item: Any, block: bool = True, timeout: float | None = None) -> None:
-        if item is not None:  # which only wakes the standard workers
+        if item is not None:  # the standard pool puts None only to wake its workers
             patched.put_work_item(self._executor(), item)
 
 
 class PrivateNames(_core.Submitter, Standard):
-    """A subclass may write these before it calls __init__, where the standard pool resets them."""
+    """Assignments before __init__ are ignored, since the standard __init__ overwrites them."""
 
     _tpool_threads: WorkerThreads
     _initializer: Any
@@ -133,12 +133,12 @@ class PrivateNames(_core.Submitter, Standard):
 
 
 def default_name() -> str:
-    """Numbered with the standard pools, so that no two share a name."""
+    """Use the standard pools' counter, so that no two pools share a name."""
     return f"ThreadPoolExecutor-{Standard._counter()}"  # type: ignore[attr-defined]
 
 
 def refuse_private_overrides(cls: type) -> None:
-    """An override that tpool would never call must not be ignored in silence."""
+    """Raise if the class overrides a private method that tpool would never call."""
     for base in cls.__mro__:
         for name in _INSTEAD_OF.keys() & vars(base) if base not in (PrivateNames, Standard) else ():
             raise TypeError(

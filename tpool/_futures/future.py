@@ -1,4 +1,4 @@
-"""The futures that pools return, and their dealings with other kinds of future."""
+"""The futures that pools return, and helpers for waiting on other kinds of future."""
 
 import _thread
 import concurrent.futures
@@ -13,8 +13,8 @@ T = TypeVar("T")
 AnyFuture = concurrent.futures.Future[Any]
 
 
-# Joined here, because the C type lays out its own dictionary, and a Python class's deallocator
-# keeps a long chain of futures from overflowing the stack.
+# The two bases are combined in Python, not in C: the C type has its own layout for __dict__, and
+# the deallocator of a Python class frees a long chain of futures without overflowing the stack.
 class Future(_core.FutureBase[T], concurrent.futures.Future[T]):
     """The outcome of a call: the standard future, implemented in C, with interrupt() added."""
 
@@ -32,7 +32,7 @@ class ScheduledFuture(Future[T]):
 
 
 class Condition(_thread.RLock):  # type: ignore[misc]  # final only in the stubs
-    """A future's `_condition`. Nearly everyone only locks it, so the rest is made on demand."""
+    """A future's `_condition`. Most code only locks it, so the real Condition is made lazily."""
 
     _has_waited = False
 
@@ -57,7 +57,7 @@ class Condition(_thread.RLock):  # type: ignore[misc]  # final only in the stubs
 
 
 def foreign_standing(future: AnyFuture) -> int:
-    """Return 0 if wait() does not count it as done, 2 if it has failed, and otherwise 1."""
+    """For a future that is not tpool's: 0 if not done for wait(), 2 if it failed, else 1."""
     with future._condition:
         if future._state not in (CANCELLED_AND_NOTIFIED, FINISHED):
             return 0
@@ -83,7 +83,7 @@ def unwatch_foreign(future: AnyFuture, waiter: Any) -> None:
 
 
 def mirror(copy: AnyFuture, original: AnyFuture) -> None:
-    """End a future as another has ended. That one's exception does not count as read."""
+    """Give `copy` the outcome of `original`, without marking the original's error as read."""
     if original.cancelled():
         copy.cancel()
     if not copy.set_running_or_notify_cancel():
@@ -95,7 +95,7 @@ def mirror(copy: AnyFuture, original: AnyFuture) -> None:
 
 
 def follow(original: AnyFuture) -> AnyFuture:
-    """Return a new future that ends as this one does."""
+    """Return a new future that will get the same outcome."""
     copy: AnyFuture = Future()
     original.add_done_callback(partial(mirror, copy))
     return copy

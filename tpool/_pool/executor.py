@@ -30,7 +30,10 @@ _STANDARD_ARGUMENTS = ("max_workers", "thread_name_prefix", "initializer", "init
 
 
 class _StandardUnderGevent:
-    """Apart from the executor, so that help() shows the signature of __init__."""
+    """Makes a standard pool instead when gevent has patched threading.
+
+    It is a separate class so that help() shows the signature of the executor's __init__.
+    """
 
     __slots__ = ()
 
@@ -69,7 +72,7 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
 
     __module__ = "tpool"
 
-    # Subclasses may use any other name, so all that the pool keeps on itself has this prefix.
+    # The pool's own attributes have this prefix, so that they cannot clash with a subclass's.
     _tpool_stop_on_error = False
     _tpool_is_resizable = True
     _tpool_handler: Handler
@@ -194,7 +197,7 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
                 "a pool from single() cannot be resized: use fixed(1) for one that can"
             )
         pool = self._tpool_pool
-        while True:  # until no other resize has come in between
+        while True:  # compare and swap: retry if another resize came in between
             before = pool.sizing
             after = before.changed(**changes)
             if callable(handler := changes.get("on_reject")):
@@ -244,7 +247,7 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
 
     def _tpool_await(self, timeout: Seconds | None) -> bool:
         pool = self._tpool_pool
-        return not self._tpool_threads.is_starting_caller() and pool.await_termination(timeout)
+        return not self._tpool_threads.is_caller_starting() and pool.await_termination(timeout)
 
     def __exit__(
         self,
@@ -287,14 +290,14 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
         if has_failed and self._tpool_cancel_on_exit_error:
             self._tpool_pool.stop()
 
-    # Looking
+    # Inspection
 
     def stats(self) -> Stats:
         """Return one consistent snapshot of the workers, the queue and the counts of tasks."""
         return snapshot(self._tpool_pool)
 
     def running_tasks(self) -> list[RunningTask]:
-        """Return what each busy worker is running: what a stuck pool is stuck on."""
+        """Return the task that each busy worker is running."""
         return list(itertools.starmap(RunningTask, self._tpool_pool.running()))
 
     @pool_property
@@ -309,7 +312,7 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
 
     @pool_property
     def state(self) -> State:
-        """Where it is in its life."""
+        """Its stage in the life cycle."""
         return State(self._tpool_pool.state)
 
     @pool_property

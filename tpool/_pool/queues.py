@@ -11,7 +11,7 @@ MAX_RING_CAPACITY = 2**26
 
 
 class Kind(enum.IntEnum):
-    """tp_queue_kind in csrc/core/pool.h."""
+    """The values of tp_queue_kind in csrc/core/pool.h."""
 
     LINKED = 0
     RING = 1
@@ -36,7 +36,7 @@ class BlockingQueue:
         self._capacity = None if capacity is None else checks.whole_number("capacity", capacity, 1)
 
     def __len__(self) -> int:
-        """The number of tasks that no worker is free for."""
+        """The number of tasks that are waiting for a worker."""
         return self._pool.queued if self._pool else 0
 
     def __repr__(self) -> str:

@@ -18,14 +18,14 @@ FIFO_KINDS = (Kind.LINKED, Kind.RING, Kind.DEQUE)
 
 @dataclass(slots=True)
 class Sizing:
-    """A valid combination. It is never changed once made, only replaced."""
+    """A validated set of sizes and a policy. It is never modified: resize() replaces it."""
 
     max_workers: Any  # as the user gave it
     core_workers: int | None  # None: equal to the maximum, whatever that becomes
     keep_alive: Any
     allow_core_timeout: bool
     capacity: int | None
-    policy: str | None  # None: a handler, which the executor holds so that workers do not
+    policy: str | None  # None: a handler. It may refer to the executor, so only that holds it
     kind: Kind
     queue_first: bool
 
@@ -71,7 +71,7 @@ class Sizing:
             )
 
     def for_core(self) -> tuple[int, int, int, float, bool, int]:
-        """The fields of tp_limits."""
+        """Return the fields of the C struct tp_limits, in order."""
         limit = checks.worker_limit(self.max_workers)
         return (
             limit if self.core_workers is None else self.core_workers,
@@ -83,7 +83,7 @@ class Sizing:
         )
 
     def changed(self, *, capacity: Any = None, on_reject: Any = None, **changes: Any) -> "Sizing":
-        """Return it with those of resize()'s arguments that are not None."""
+        """Return a copy with resize()'s arguments applied, except those that are None."""
         changes = {name: value for name, value in changes.items() if value is not None}
         if capacity is not None:
             changes["capacity"] = self._checked_capacity(capacity)
@@ -137,7 +137,7 @@ def _default_max_workers(core_workers: Any, can_grow: bool) -> int:
 
 
 def _never_fills(kind: Kind, capacity: int | None) -> bool:
-    """For the purpose of growth: a new worker could not run a delayed task either."""
+    """Return whether the queue never makes the pool grow. A full DelayQueue does not."""
     return capacity is None or kind is Kind.DELAY
 
 

@@ -11,7 +11,7 @@ from .. import _core
 
 
 class State(enum.IntEnum):
-    """Where a pool is in its life. It only advances."""
+    """A pool's stage in its life cycle. It never goes back."""
 
     RUNNING = 0
     SHUTDOWN = 1
@@ -50,7 +50,7 @@ class Histogram:
 class Stats:
     """One consistent snapshot of a pool.
 
-    `submitted` counts accepted tasks: at rest it is succeeded + failed + cancelled. `rejected`
+    `submitted` counts accepted tasks: when none is pending it is succeeded + failed + cancelled. `rejected`
     counts the others. The two histograms are None without `timings=True`.
     """
 

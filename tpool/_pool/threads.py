@@ -1,7 +1,8 @@
 """A pool's threads, and the users' code that runs as each starts and ends.
 
-Only the extension calls most of this. Workers keep it alive, so it refers to its executor
-weakly. It takes no lock, because a signal handler may re-enter any of it.
+The C extension calls these methods. Workers keep a WorkerThreads alive, so it refers to its
+executor weakly, or a dropped executor would never be freed. It takes no lock, because a signal
+handler may re-enter any method.
 """
 
 import _thread
@@ -36,6 +37,11 @@ _this_thread = _ThisThread()
 
 
 class WorkerThreads:
+    """Starts, sets up and joins the threads of one pool.
+
+    A Ticket is a reserved place in the pool, and the target of the thread that is to fill it.
+    """
+
     def __init__(
         self,
         executor: Any,
@@ -54,11 +60,11 @@ class WorkerThreads:
         self.level = min(_this_thread.level + 1, MAX_LEVEL)  # exit closes pools in this order
         self.initializer = initializer
         self.initargs = initargs
-        # As in the standard pool, threads that end at shutdown stay in it.
+        # This is `_threads`. As in the standard pool, threads that end at shutdown stay in it.
         self.started: set[threading.Thread] = set()
         self._retired: set[threading.Thread] = set()  # join() must wait for any still alive
         self._retired_in_order = collections.deque[threading.Thread]()
-        self._starting: Registry[threading.Thread] = Registry()  # not yet at their target
+        self._starting: Registry[threading.Thread] = Registry()  # started, but not yet workers
         self._executor = weakref.ref(executor)
         self._factory = factory
         self._finalizer = finalizer
@@ -71,10 +77,10 @@ class WorkerThreads:
         self._has_warned = False
 
     def start(self, ticket: _core.Ticket) -> Exception | None:
-        """Start a worker. Return what prevented that; raise only what a signal handler did."""
+        """Start a worker, or return the error that prevented it. A signal's error is raised."""
         handlers = installed_handlers()
         try:
-            # In an empty context, so the worker inherits nothing from whoever made it necessary.
+            # In an empty context, so that the worker inherits no variables from the submitter.
             contextvars.Context().run(self._start_thread, ticket)
         except Exception as error:
             if is_from_signal(error, handlers):
@@ -109,6 +115,7 @@ class WorkerThreads:
         return thread
 
     def warn(self, error: BaseException) -> None:
+        """Log that a worker could not start, once until one does start."""
         if not self._has_warned:
             self._has_warned = True
             LOGGER.warning("%s could not start a worker, and goes on without: %r", self.name, error)
@@ -138,6 +145,7 @@ class WorkerThreads:
         return variables
 
     def finalize(self, thread: threading.Thread, initialized: bool, retiring: bool) -> None:
+        """Clean up on a worker that is ending. `retiring` means that its pool goes on running."""
         if retiring:
             self._forget_ended_threads()
             self._retired.add(thread)
@@ -163,17 +171,18 @@ class WorkerThreads:
                 self._retired.discard(thread)
 
     def terminated(self) -> None:
+        """Called once, when the last worker of a closed pool has ended."""
         if self._unread_log is not None:
             self._unread_log.close()
         if self._on_terminated is not None and (executor := self._executor()) is not None:
             call_and_log(self._on_terminated, executor)
 
-    def is_starting_caller(self) -> bool:
-        """Is the calling thread one whose place in the pool is still only reserved?"""
+    def is_caller_starting(self) -> bool:
+        """Return whether the caller is a thread of this pool that has not yet become a worker."""
         return _includes_caller(self._starting.alive())
 
     def join(self) -> None:
-        """For a pool that has terminated. Its own threads must not wait for each other."""
+        """Join a terminated pool's threads, unless called on one: two could wait for each other."""
         threads = self.started.copy() | self._retired.copy()
         if not _includes_caller(threads):
             for thread in threads:
@@ -190,7 +199,7 @@ def _changes(before: contextvars.Context, after: contextvars.Context) -> Variabl
 
 
 def _includes_caller(threads: Iterable[threading.Thread]) -> bool:
-    """By ident, because a thread's locals are freed after `threading` has forgotten it."""
+    """Compare idents: current_thread() is wrong while an ending thread's locals are freed."""
     return any(t.ident == threading.get_ident() and t.is_alive() for t in threads)
 
 
@@ -200,6 +209,7 @@ def daemon_threads_allowed() -> bool:
 
 
 def call_and_log(function: Callable[..., object], *args: object) -> None:
+    """Call user code and log its exception, unless a signal handler raised that."""
     handlers = installed_handlers()
     try:
         function(*args)

@@ -1,1 +1,1 @@
-"""Checks, exceptions and logging. It imports only the extension."""
+"""Helpers that depend on nothing in tpool except the C extension."""

@@ -1,4 +1,4 @@
-"""Under gevent or eventlet, "threads" are greenlets, which a pool that blocks in C would stop."""
+"""Detecting gevent and eventlet. Their threads are greenlets, and a wait in C blocks them all."""
 
 import threading
 from types import BuiltinFunctionType

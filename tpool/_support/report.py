@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from . import sentry
 
 LOGGER = logging.getLogger("tpool")
-# What the standard pool also reports goes where that reports it, in the same words.
+# Errors that the standard pool also logs go to its logger, with the same messages.
 STANDARD_LOGGER = logging.getLogger("concurrent.futures")
 
 
@@ -40,5 +40,5 @@ def report_failure(future: Future[Any]) -> None:
 
 
 def exc_info(error: BaseException) -> tuple[type[BaseException], BaseException, Any]:
-    """As a tuple, because logging would skip an exception that is falsy."""
+    """Return the tuple form, because logging ignores an `exc_info` exception that is falsy."""
     return type(error), error, error.__traceback__

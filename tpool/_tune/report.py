@@ -9,8 +9,8 @@ from typing import Any, Literal
 TOLERANCE = 0.05  # throughput this close to the best is as good
 _NOISY = 2 * TOLERANCE  # a spread that could have changed the recommendation
 _SATURATED = 0.85  # of a CPU, or of all of them
-_MOST_UNDER_GIL = 1.3  # CPUs: the one that runs Python, and system calls beside it
-_LEAST_UNDER_GIL = 0.2  # CPUs: what is left of that one on a crowded machine
+_MOST_UNDER_GIL = 1.3  # CPUs that a GIL-bound task can use: one, plus its system calls
+_LEAST_UNDER_GIL = 0.2  # CPUs that a GIL-bound task still gets on a busy machine
 
 _EXPLANATIONS = {
     "gil": (
@@ -96,7 +96,7 @@ class TuneReport:
             return "cpu"
         if surplus is None:
             return "not_reached"
-        # A task that often lets go of the GIL keeps nobody waiting long, yet can still fill it.
+        # A task that often releases the GIL causes no long waits, yet can still saturate it.
         if self.switch_interval is not None and _SATURATED <= trial.cpu <= _MOST_UNDER_GIL:
             return "gil"
         return "other"

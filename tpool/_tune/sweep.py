@@ -16,9 +16,9 @@ from .._support.cpus import usable_cpu_count
 from .report import TOLERANCE, Trial, TuneReport, counted, format_rate
 from .trial import Measurement, Workload, measure, summarize
 
-_LADDER = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
-_PATIENCE = 3  # counts in a row that gain nothing
-_MOST_INPUTS = 10_000
+_DEFAULT_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
+_PATIENCE = 3  # the search stops after this many counts in a row without a gain
+_MAX_INPUTS = 10_000
 
 
 def tune(
@@ -40,7 +40,7 @@ def tune(
 
     Args:
         fn: The task. It is called with one input, or with no argument if there are no inputs.
-        inputs: Used round and round, shuffled. Of more than 10,000 it takes a sample, or from an
+        inputs: Shuffled, and used in a cycle. Of more than 10,000 it takes a sample, or from an
             iterator the first ones.
         workers: The counts to try. By default it climbs from 1 towards 128, and stops when three
             in a row have gained nothing.
@@ -57,7 +57,7 @@ def tune(
     _check_task(fn, name)
     checks.optional_callable("initializer", initializer)
     checks.optional_callable("finalizer", finalizer)
-    counts = _LADDER if workers is None else _checked_counts(workers)
+    counts = _DEFAULT_COUNTS if workers is None else _checked_counts(workers)
     seconds = _checked_duration(duration)
     repeats = checks.whole_number("repeats", repeats, 1)
     say = _say if _core.flag(progress, "progress") else lambda text: None
@@ -74,12 +74,12 @@ def _sweep(
     repeats: int,
     say: Callable[[str], None],
 ) -> tuple[Trial, ...]:
-    """Pass after pass, so that a spell in which the machine is slow does not fall on one count."""
+    """Measure all counts once in each pass, so that a slow period does not skew just one."""
     most = counted(counts[-1], "thread")
     say(f"Load test: {workload.name} will really be called, many times, on up to {most} at once.")
     measured: dict[int, list[Measurement]] = {}
     for repeat in range(1, repeats + 1):
-        is_climbing = counts is _LADDER and repeat == 1
+        is_climbing = counts is _DEFAULT_COUNTS and repeat == 1
         for count in list(measured) or counts:
             latest = measure(workload, count, duration)
             measured.setdefault(count, []).append(latest)
@@ -133,7 +133,7 @@ def _checked_duration(duration: float | timedelta) -> float:
 
 
 def _arguments(inputs: Iterable[Any] | None) -> list[tuple[Any, ...]]:
-    """Shuffled, or inputs that are sorted by size would give each count different work."""
+    """Shuffle the inputs: if they were sorted by size, each count would get different work."""
     if inputs is None:
         return [()]
     if isinstance(inputs, str | bytes) or not isinstance(inputs, Iterable):
@@ -141,10 +141,10 @@ def _arguments(inputs: Iterable[Any] | None) -> list[tuple[Any, ...]]:
             f"inputs must be a list or other iterable of inputs, not {type(inputs).__name__}: "
             "put a single one in a list"
         )
-    items = inputs if isinstance(inputs, Sequence) else list(itertools.islice(inputs, _MOST_INPUTS))
+    items = inputs if isinstance(inputs, Sequence) else list(itertools.islice(inputs, _MAX_INPUTS))
     if not items:
         raise ValueError("inputs must have at least one item")
-    return [(item,) for item in random.Random(0).sample(items, min(len(items), _MOST_INPUTS))]
+    return [(item,) for item in random.Random(0).sample(items, min(len(items), _MAX_INPUTS))]
 
 
 def _switch_interval() -> float | None:

@@ -35,7 +35,7 @@ _brief.maxstring = _brief.maxother = 200
 
 @dataclass(frozen=True)
 class Workload:
-    """The user's task. Each measurement takes up the arguments where the last left off."""
+    """The user's task. Each measurement continues in the arguments where the last stopped."""
 
     name: str
     fn: Callable[..., object]
@@ -59,6 +59,8 @@ class Measurement(NamedTuple):
 
 
 class _Mark(NamedTuple):
+    """The counters at the start or end of the measured period."""
+
     calls: int
     time: float
     cpu_time: float
@@ -103,7 +105,7 @@ def summarize(workers: int, repeats: Sequence[Measurement]) -> Trial:
         median=_quantile(latencies, 0.5),
         p99=_quantile(latencies, 0.99),
         cpu=statistics.median(repeat.cpu_time / repeat.elapsed for repeat in repeats),
-        memory=repeats[0].memory,  # the others include what larger counts left behind
+        memory=repeats[0].memory,  # later passes include memory left over from larger counts
         gil_wait=statistics.median(repeat.gil_wait for repeat in repeats),
     )
 
@@ -117,7 +119,7 @@ def _start_all(pool: ThreadPoolExecutor, workers: int) -> None:
 
 
 class _Load:
-    """What the workers of one measurement share. Only the two marks take a lock."""
+    """What the workers of one measurement share. Only recording its start and end takes a lock."""
 
     def __init__(self, workload: Workload, workers: int, duration: float) -> None:
         self.marks: list[_Mark] = []
@@ -137,7 +139,7 @@ class _Load:
         self._start.abort()
 
     def drive(self) -> Counter[int]:
-        """Be one worker, and return the latencies that it saw."""
+        """Run one worker's share of the load, and return the latencies of its calls."""
         latencies = Counter[int]()
         if self._attempt("the initializer", self._workload.initializer):
             try:
@@ -162,7 +164,7 @@ class _Load:
                 return
             ended = time.perf_counter()
             calls = next(self._completions)
-            if self.marks:  # also past the end: the calls that outlast it are the slow ones
+            if self.marks:  # even after the end, or the slowest calls would be left out
                 latencies[bucket_of(ended - began)] += 1
             if ended >= self._next_mark_due and calls % self._workers == 0:
                 self._mark(_Mark(calls, ended, time.process_time()))

@@ -1,4 +1,4 @@
-"""Turning the words of the command line into tune()'s arguments. A bad one is a ValueError."""
+"""Parsing command-line arguments into those of tune(). A bad one raises ValueError."""
 
 import ast
 import functools
@@ -32,7 +32,7 @@ def find(target: str) -> Any:
 
 
 def _import_file(path: Path) -> object:
-    """By its module's name, so that it runs once and its own imports, relative too, work."""
+    """Import a file by its module name, so that it runs once and its relative imports work."""
     path = path.resolve(strict=True)
     root = path.parent
     while (root / "__init__.py").exists() and root != root.parent:
