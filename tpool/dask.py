@@ -79,7 +79,7 @@ class _ClosingThreadPoolExecutor(dask_threads.ThreadPoolExecutor):
         super().__init__(1)  # type: ignore[no-untyped-call]
         self._pool = pool
 
-    def submit(self, fn: Any, *args: Any, **kwargs: Any) -> Any:
+    def submit(self, fn: Any, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
         return self._pool.submit(fn, *args, **kwargs)
 
     def shutdown(self, wait: bool = True, timeout: float | None = None) -> None:  # type: ignore[override]

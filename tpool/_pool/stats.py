@@ -50,8 +50,8 @@ class Histogram:
 class Stats:
     """One consistent snapshot of a pool.
 
-    `submitted` counts accepted tasks: when none is pending it is succeeded + failed + cancelled. `rejected`
-    counts the others. The two histograms are None without `timings=True`.
+    `submitted` counts accepted tasks: when none is pending it is succeeded + failed + cancelled.
+    `rejected` counts the others. The two histograms are None without `timings=True`.
     """
 
     state: State
