@@ -1,6 +1,7 @@
 """Errors that nobody reads are logged: one traceback for those that are alike, and a count."""
 
 import asyncio
+import concurrent.futures
 import gc
 import re
 import weakref
@@ -113,3 +114,12 @@ def test_no_count_is_lost_at_exit(daemon, ending):
     """)
     assert done.stderr.count("invalid literal") == 1, done.stderr
     assert sum(map(int, re.findall(r"(\d+) more like it", done.stderr))) == 19, done.stderr
+
+
+def test_an_error_that_was_read_through_a_standard_future_is_not_logged(make_pool, logged):
+    with make_pool(1) as pool:
+        future = concurrent.futures.ThreadPoolExecutor.submit(pool, fail)
+        assert isinstance(future.exception(), ValueError)
+    del future
+    gc.collect()
+    assert logged() == (0, 0)

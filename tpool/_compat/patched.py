@@ -79,6 +79,8 @@ class _Captured:
             vars(future).update(self.notes)
         if theirs is not None:
             future.add_done_callback(functools.partial(mirror, theirs))
+            if not self.is_returned:  # the caller reads theirs, which tpool cannot observe
+                future.add_done_callback(_mark_as_read)
             theirs.add_done_callback(functools.partial(_mirror_cancel, weakref.ref(future)))
         return future
 
@@ -104,6 +106,11 @@ def _submit_through_patch(
             each.admit(direct.submit)
     future: AnyFuture = returned
     return future
+
+
+def _mark_as_read(future: AnyFuture) -> None:
+    if not future.cancelled():
+        future.exception()
 
 
 def _mirror_cancel(ours: Callable[[], AnyFuture | None], theirs: AnyFuture) -> None:
