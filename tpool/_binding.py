@@ -13,11 +13,11 @@ from . import _core
 from ._compat import patched
 from ._futures import future
 from ._pool import view
-from ._support import errors, green, report
+from ._support import errors, green, report, signals
 
 
 def _breathe() -> None:
-    """Entering a Python function is what lets signal handlers and other threads run."""
+    """Do nothing. C calls this because entering Python code lets signals and other threads run."""
 
 
 def _load_asyncio() -> tuple[object, type]:
@@ -39,12 +39,13 @@ _core.bind(
         InvalidStateError=concurrent.futures.InvalidStateError,
         RejectedError=errors.RejectedError,
         ScheduledFuture=future.ScheduledFuture,
-        UnreadError=report.UnreadError,
         View=view.ExecutorView,
+        as_exception=errors.as_exception,
         breathe=_breathe,
         follow=future.follow,
         foreign_standing=future.foreign_standing,
-        is_from_signal=errors.is_from_signal,
+        installed_handlers=signals.installed_handlers,
+        is_from_signal=signals.is_from_signal,
         is_green=green.is_green,
         load_asyncio=_load_asyncio,
         log_callback_error=report.log_callback_error,

@@ -10,15 +10,16 @@ from types import FunctionType, TracebackType
 from typing import Any, Literal, NoReturn, Self
 
 from .. import _core
-from .._compat.attributes import reading, yield_to_later_bases
+from .._compat.attributes import pool_property, pool_setting, prefer_later_bases
 from .._compat.private import PrivateNames, Standard, default_name, refuse_private_overrides
 from .._support import checks
 from .._support.green import is_green, require_real_threads
+from .._support.unread import UnreadLog
 from . import process
 from .queues import BlockingQueue, as_queue
 from .settings import initial_sizing
 from .stats import RunningTask, State, Stats, snapshot
-from .threads import WorkerThreads
+from .threads import WorkerThreads, daemon_threads_allowed
 from .view import Submitting
 
 Seconds = float | timedelta
@@ -29,7 +30,10 @@ _STANDARD_ARGUMENTS = ("max_workers", "thread_name_prefix", "initializer", "init
 
 
 class _StandardUnderGevent:
-    """Apart from the executor, so that help() shows the signature of __init__."""
+    """Makes a standard pool instead when gevent has patched threading.
+
+    It is a separate class so that help() shows the signature of the executor's __init__.
+    """
 
     __slots__ = ()
 
@@ -62,13 +66,13 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
         daemon: Whether the process may exit without closing the pool or waiting for it.
         propagate_context: Whether each task runs in a copy of its submitter's contextvars.
         cancel_on_exit_error: Whether leaving `with` by an exception stops the pool first.
-        log_unread_errors: Whether a failed future that is freed unread logs its exception.
+        log_unread_errors: Whether exceptions that nobody reads are logged; by default they are.
         timings: Whether to record queue waits and run times.
     """
 
     __module__ = "tpool"
 
-    # Subclasses may use any other name, so all that the pool keeps on itself has this prefix.
+    # The pool's own attributes have this prefix, so that they cannot clash with a subclass's.
     _tpool_stop_on_error = False
     _tpool_is_resizable = True
     _tpool_handler: Handler
@@ -100,22 +104,25 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
         _check_callables(initializer, initargs, thread_factory, finalizer)
         cancel_on_exit_error = _core.flag(cancel_on_exit_error, "cancel_on_exit_error")
         if propagate_context is None:
-            propagate_context = _threads_inherit_context() and initializer is None
-        if log_unread_errors is None:
-            log_unread_errors = sys.flags.dev_mode
+            propagate_context = _threads_inherit_context()
+        propagate_context = _core.flag(propagate_context, "propagate_context")
         queue = as_queue(queue)
         sizing = initial_sizing(
             queue, growth, max_workers, core_workers, keep_alive, allow_core_timeout, on_reject
         )
+        name = thread_name_prefix or default_name()
+        unread_log = _unread_log(log_unread_errors, name)
         threads = WorkerThreads(
             self,
-            thread_name_prefix or default_name(),
+            name,
             _core.flag(daemon, "daemon"),
             thread_factory,
             initializer,
             initargs,
             finalizer,
             _override(self, "terminated"),
+            unread_log,
+            propagate_context,
         )
         pool = _core.Pool(
             threads,
@@ -125,8 +132,8 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
             timings=_core.flag(timings, "timings"),
             block_timeout=_checked_block_timeout(block_timeout, on_reject),
             daemon=threads.daemon,
-            propagate_context=_core.flag(propagate_context, "propagate_context"),
-            log_unread_errors=_core.flag(log_unread_errors, "log_unread_errors"),
+            propagate_context=propagate_context,
+            unread_log=unread_log,
             stop_on_error=self._tpool_stop_on_error,
             before_execute=_override(self, "before_execute"),
             after_execute=_override(self, "after_execute"),
@@ -143,7 +150,7 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        yield_to_later_bases(cls, ThreadPoolExecutor)
+        prefer_later_bases(cls, ThreadPoolExecutor)
 
     # Hooks
 
@@ -190,7 +197,7 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
                 "a pool from single() cannot be resized: use fixed(1) for one that can"
             )
         pool = self._tpool_pool
-        while True:  # until no other resize has come in between
+        while True:  # compare and swap: retry if another resize came in between
             before = pool.sizing
             after = before.changed(**changes)
             if callable(handler := changes.get("on_reject")):
@@ -240,7 +247,7 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
 
     def _tpool_await(self, timeout: Seconds | None) -> bool:
         pool = self._tpool_pool
-        return not self._tpool_threads.is_starting_caller() and pool.await_termination(timeout)
+        return not self._tpool_threads.is_caller_starting() and pool.await_termination(timeout)
 
     def __exit__(
         self,
@@ -268,7 +275,9 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
         self._tpool_stop_if(exc_type is not None)
         self._tpool_pool.shutdown(False)
         wait = threading.current_thread() not in self._tpool_threads.started
-        closer = ThreadPoolExecutor(1, f"{self._tpool_threads.name}-closer", daemon=True)
+        # shutdown() blocks and may be overridden, so it runs on a thread of its own.
+        name = f"{self._tpool_threads.name}-closer"
+        closer = ThreadPoolExecutor(1, name, daemon=daemon_threads_allowed())
         try:
             await closer.run(self.shutdown, wait=wait)
         except BaseException:
@@ -281,68 +290,68 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
         if has_failed and self._tpool_cancel_on_exit_error:
             self._tpool_pool.stop()
 
-    # Looking
+    # Inspection
 
     def stats(self) -> Stats:
         """Return one consistent snapshot of the workers, the queue and the counts of tasks."""
         return snapshot(self._tpool_pool)
 
     def running_tasks(self) -> list[RunningTask]:
-        """Return what each busy worker is running: what a stuck pool is stuck on."""
+        """Return the task that each busy worker is running."""
         return list(itertools.starmap(RunningTask, self._tpool_pool.running()))
 
-    @reading
+    @pool_property
     def name(self) -> str:
         """The prefix of its threads' names."""
         return self._tpool_threads.name
 
-    @reading
+    @pool_property
     def queue(self) -> BlockingQueue:
         """Its queue."""
         return self._tpool_queue
 
-    @reading
+    @pool_property
     def state(self) -> State:
-        """Where it is in its life."""
+        """Its stage in the life cycle."""
         return State(self._tpool_pool.state)
 
-    @reading
+    @pool_property
     def is_shutdown(self) -> bool:
         """Whether it has stopped accepting tasks."""
         return self._tpool_pool.state >= State.SHUTDOWN
 
-    @reading
+    @pool_property
     def is_terminated(self) -> bool:
         """Whether the state is TERMINATED."""
         return self._tpool_pool.state == State.TERMINATED
 
-    @reading
+    @pool_setting
     def max_workers(self) -> Any:
         """The most workers that it may have."""
         return self._tpool_pool.sizing.max_workers
 
-    @reading
+    @pool_setting
     def core_workers(self) -> Any:
         """How many workers stay when idle."""
         sizing = self._tpool_pool.sizing
         return sizing.max_workers if sizing.core_workers is None else sizing.core_workers
 
-    @reading
+    @pool_setting
     def keep_alive(self) -> float:
         """The seconds for which a worker that may retire stays idle first."""
         return float(self._tpool_pool.sizing.keep_alive)
 
-    @reading
+    @pool_setting
     def allow_core_timeout(self) -> bool:
         """Whether core workers retire too."""
         return self._tpool_pool.sizing.allow_core_timeout
 
-    @reading
+    @pool_setting
     def capacity(self) -> int | None:
         """How many tasks its queue can hold; None if there is no limit."""
         return self._tpool_pool.sizing.capacity
 
-    @reading
+    @pool_setting
     def on_reject(self) -> str | Handler:
         """The name of the rejection policy, or the handler."""
         return self._tpool_pool.sizing.policy or self._tpool_handler
@@ -364,6 +373,12 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
 
 def _threads_inherit_context() -> bool:
     return bool(getattr(sys.flags, "thread_inherit_context", False))
+
+
+def _unread_log(is_wanted: bool | None, name: str) -> UnreadLog | None:
+    if is_wanted is None or _core.flag(is_wanted, "log_unread_errors"):
+        return UnreadLog(str(name))
+    return None
 
 
 def _check_callables(initializer: Any, initargs: Any, thread_factory: Any, finalizer: Any) -> None:

@@ -1,13 +1,13 @@
 """The options that a live pool can change, and the rules for combining them."""
 
 import math
-import os
 import sys
 from dataclasses import dataclass, replace
 from typing import Any
 
 from .. import _core
 from .._support import checks
+from .._support.cpus import standard_cpu_count
 from .queues import BlockingQueue, Kind
 
 # In the order of tp_policy in csrc/core/pool.h, where a handler comes next.
@@ -16,23 +16,16 @@ GROWTH_ORDERS = ("threads_first", "queue_first")
 FIFO_KINDS = (Kind.LINKED, Kind.RING, Kind.DEQUE)
 
 
-def cpu_count() -> int:
-    """The count that the standard pool uses on this version."""
-    if sys.version_info >= (3, 13):
-        return os.process_cpu_count() or 1
-    return os.cpu_count() or 1
-
-
 @dataclass(slots=True)
 class Sizing:
-    """A valid combination. It is never changed once made, only replaced."""
+    """A validated set of sizes and a policy. It is never modified: resize() replaces it."""
 
     max_workers: Any  # as the user gave it
     core_workers: int | None  # None: equal to the maximum, whatever that becomes
     keep_alive: Any
     allow_core_timeout: bool
     capacity: int | None
-    policy: str | None  # None: a handler, which the executor holds so that workers do not
+    policy: str | None  # None: a handler. It may refer to the executor, so only that holds it
     kind: Kind
     queue_first: bool
 
@@ -78,7 +71,7 @@ class Sizing:
             )
 
     def for_core(self) -> tuple[int, int, int, float, bool, int]:
-        """The fields of tp_limits."""
+        """Return the fields of the C struct tp_limits, in order."""
         limit = checks.worker_limit(self.max_workers)
         return (
             limit if self.core_workers is None else self.core_workers,
@@ -90,7 +83,7 @@ class Sizing:
         )
 
     def changed(self, *, capacity: Any = None, on_reject: Any = None, **changes: Any) -> "Sizing":
-        """Return it with those of resize()'s arguments that are not None."""
+        """Return a copy with resize()'s arguments applied, except those that are None."""
         changes = {name: value for name, value in changes.items() if value is not None}
         if capacity is not None:
             changes["capacity"] = self._checked_capacity(capacity)
@@ -137,14 +130,14 @@ def initial_sizing(
 
 
 def _default_max_workers(core_workers: Any, can_grow: bool) -> int:
-    standard = min(32, cpu_count() + 4)
+    standard = min(32, standard_cpu_count() + 4)
     if core_workers is None:
         return standard
     return max(checks.whole_number("core_workers", core_workers, 0), standard if can_grow else 1)
 
 
 def _never_fills(kind: Kind, capacity: int | None) -> bool:
-    """For the purpose of growth: a new worker could not run a delayed task either."""
+    """Return whether the queue never makes the pool grow. A full DelayQueue does not."""
     return capacity is None or kind is Kind.DELAY
 
 

@@ -1,9 +1,12 @@
 """A pool's threads, and the users' code that runs as each starts and ends.
 
-Only the extension calls most of this. Workers keep it alive, so it refers to its executor
-weakly. It takes no lock, because a signal handler may re-enter any of it.
+The C extension calls these methods. Workers keep a WorkerThreads alive, so it refers to its
+executor weakly, or a dropped executor would never be freed. It takes no lock, because a signal
+handler may re-enter any method.
 """
 
+import _thread
+import collections
 import contextvars
 import itertools
 import threading
@@ -13,13 +16,32 @@ from types import MethodType
 from typing import Any
 
 from .. import _core
-from .._support.errors import is_from_signal
 from .._support.green import require_real_threads
 from .._support.registry import Registry
 from .._support.report import LOGGER, STANDARD_LOGGER, log_error
+from .._support.signals import installed_handlers, is_from_signal
+from .._support.unread import UnreadLog
+
+# Pools that are nested deeper share the last level, so an endless chain cannot hold up exit.
+MAX_LEVEL = 16
+
+Variables = tuple[tuple[contextvars.ContextVar[Any], object], ...]
+
+
+class _ThisThread(threading.local):
+    level = -1  # that of the pool which this thread works for
+    initializer_context: contextvars.Context | None = None
+
+
+_this_thread = _ThisThread()
 
 
 class WorkerThreads:
+    """Starts, sets up and joins the threads of one pool.
+
+    A Ticket is a reserved place in the pool, and the target of the thread that is to fill it.
+    """
+
     def __init__(
         self,
         executor: Any,
@@ -30,29 +52,38 @@ class WorkerThreads:
         initargs: Iterable[Any],
         finalizer: Callable[[], object] | None,
         on_terminated: Callable[[Any], object] | None,
+        unread_log: UnreadLog | None,
+        propagates_context: bool,
     ) -> None:
         self.name = name
         self.daemon = daemon
+        self.level = min(_this_thread.level + 1, MAX_LEVEL)  # exit closes pools in this order
         self.initializer = initializer
         self.initargs = initargs
-        # As in the standard pool, threads that end at shutdown stay in it.
+        # This is `_threads`. As in the standard pool, threads that end at shutdown stay in it.
         self.started: set[threading.Thread] = set()
-        self._retired: set[threading.Thread] = set()  # and perhaps still alive
-        self._starting: Registry[threading.Thread] = Registry()  # not yet at their target
+        self._retired: set[threading.Thread] = set()  # join() must wait for any still alive
+        self._retired_in_order = collections.deque[threading.Thread]()
+        self._starting: Registry[threading.Thread] = Registry()  # started, but not yet workers
         self._executor = weakref.ref(executor)
         self._factory = factory
         self._finalizer = finalizer
         self._on_terminated = on_terminated
+        self._unread_log = unread_log
+        # Kept only for an initializer, since it keeps the values of its variables alive.
+        needs_context = propagates_context and initializer is not None
+        self._creation_context = contextvars.copy_context() if needs_context else None
         self._numbers = itertools.count()
         self._has_warned = False
 
     def start(self, ticket: _core.Ticket) -> Exception | None:
-        """Start a worker. Return what prevented that; raise only what a signal handler did."""
+        """Start a worker, or return the error that prevented it. A signal's error is raised."""
+        handlers = installed_handlers()
         try:
-            # In an empty context, so the worker inherits nothing from whoever made it necessary.
+            # In an empty context, so that the worker inherits no variables from the submitter.
             contextvars.Context().run(self._start_thread, ticket)
         except Exception as error:
-            if is_from_signal(error):
+            if is_from_signal(error, handlers):
                 raise
             return error
         self._has_warned = False
@@ -84,56 +115,106 @@ class WorkerThreads:
         return thread
 
     def warn(self, error: BaseException) -> None:
+        """Log that a worker could not start, once until one does start."""
         if not self._has_warned:
             self._has_warned = True
             LOGGER.warning("%s could not start a worker, and goes on without: %r", self.name, error)
 
-    def initialize(self, thread: threading.Thread) -> contextvars.Context | None:
-        """Return the context that the initializer leaves, or None if it fails."""
-        self.started.add(thread)  # its starter may be late, or have been interrupted
+    def initialize(self, thread: threading.Thread) -> Variables | None:
+        """Set up a new worker. Return the variables to set in each task, or None on failure."""
+        self.started.add(thread)  # start() may not have got that far, or have been interrupted
         self._starting.discard(thread)
+        _this_thread.level = self.level
         try:
-            if self.initializer is not None:
-                self.initializer(*self.initargs)
+            return self._run_initializer()
         except BaseException:
             STANDARD_LOGGER.critical("Exception in initializer:", exc_info=True)
             return None
-        return contextvars.copy_context()
+
+    def _run_initializer(self) -> Variables:
+        if self.initializer is None:
+            return ()
+        if self._creation_context is None:
+            self.initializer(*self.initargs)
+            return ()
+        context = _this_thread.initializer_context = self._creation_context.copy()
+        context.run(self.initializer, *self.initargs)
+        variables = _changes(self._creation_context, context)
+        for variable, value in variables:  # for hooks and callbacks, which run outside any task
+            variable.set(value)
+        return variables
 
     def finalize(self, thread: threading.Thread, initialized: bool, retiring: bool) -> None:
+        """Clean up on a worker that is ending. `retiring` means that its pool goes on running."""
         if retiring:
-            self._retired -= {other for other in self._retired.copy() if not other.is_alive()}
+            self._forget_ended_threads()
             self._retired.add(thread)
+            self._retired_in_order.append(thread)
             self.started.discard(thread)
+        context, _this_thread.initializer_context = _this_thread.initializer_context, None
         if initialized and self._finalizer is not None:
-            call_and_log(self._finalizer)
+            if context is None:
+                call_and_log(self._finalizer)
+            else:
+                context.run(call_and_log, self._finalizer)
+
+    def _forget_ended_threads(self) -> None:
+        """Check a few for each one that retires: constant work, yet faster than they are added."""
+        for _ in range(3):
+            try:
+                thread = self._retired_in_order.popleft()
+            except IndexError:
+                return
+            if thread.is_alive():
+                self._retired_in_order.append(thread)
+            else:
+                self._retired.discard(thread)
 
     def terminated(self) -> None:
+        """Called once, when the last worker of a closed pool has ended."""
+        if self._unread_log is not None:
+            self._unread_log.close()
         if self._on_terminated is not None and (executor := self._executor()) is not None:
             call_and_log(self._on_terminated, executor)
 
-    def is_starting_caller(self) -> bool:
-        """Is the calling thread one whose place in the pool is still only reserved?"""
+    def is_caller_starting(self) -> bool:
+        """Return whether the caller is a thread of this pool that has not yet become a worker."""
         return _includes_caller(self._starting.alive())
 
     def join(self) -> None:
-        """For a pool that has terminated. Its own threads must not wait for each other."""
+        """Join a terminated pool's threads, unless called on one: two could wait for each other."""
         threads = self.started.copy() | self._retired.copy()
         if not _includes_caller(threads):
             for thread in threads:
                 thread.join()
 
 
+def _changes(before: contextvars.Context, after: contextvars.Context) -> Variables:
+    """Values are compared by identity, because == would run the user's code."""
+    return tuple(
+        (variable, value)
+        for variable, value in after.items()
+        if variable not in before or before[variable] is not value
+    )
+
+
 def _includes_caller(threads: Iterable[threading.Thread]) -> bool:
-    """By ident, because a thread's locals are freed after `threading` has forgotten it."""
+    """Compare idents: current_thread() is wrong while an ending thread's locals are freed."""
     return any(t.ident == threading.get_ident() and t.is_alive() for t in threads)
 
 
+def daemon_threads_allowed() -> bool:
+    """An isolated subinterpreter allows none."""
+    return bool(getattr(_thread, "daemon_threads_allowed", lambda: True)())
+
+
 def call_and_log(function: Callable[..., object], *args: object) -> None:
+    """Call user code and log its exception, unless a signal handler raised that."""
+    handlers = installed_handlers()
     try:
         function(*args)
     except BaseException as error:
-        if is_from_signal(error):
+        if is_from_signal(error, handlers):
             raise
         log_error("calling", function, error)
 

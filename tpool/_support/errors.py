@@ -1,7 +1,4 @@
-"""tpool's own exceptions, and telling those of a signal handler from the rest."""
-
-import traceback
-from types import FrameType
+"""tpool's own exceptions."""
 
 
 class RejectedError(RuntimeError):
@@ -10,22 +7,24 @@ class RejectedError(RuntimeError):
     __module__ = "tpool"
 
 
-class Interrupted(Exception):
-    """A blocking call was made in a task that has been asked to stop."""
+class Interrupted(BaseException):
+    """A blocking call was made in a task that has been asked to stop.
+
+    Like asyncio.CancelledError it is not an Exception, so `except Exception` cannot swallow it.
+    """
 
     __module__ = "tpool"
 
 
-def is_from_signal(error: BaseException) -> bool:
-    """Return whether a signal handler raised this, and not the code that it interrupted."""
-    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
-    return isinstance(error, KeyboardInterrupt) or any(map(_is_signal_handler, frames))
+class TaskInterrupted(Interrupted, Exception):
+    """The outcome of a task that ended by Interrupted. To its reader it is an ordinary failure."""
 
 
-def _is_signal_handler(frame: FrameType) -> bool:
-    """It is the one kind of function that is passed the frame that it is called from."""
-    caller = frame.f_back
-    return caller is not None and any(
-        value is caller or (type(value) is tuple and len(value) > 0 and value[-1] is caller)
-        for value in frame.f_locals.values()
-    )
+def as_exception(interrupted: Interrupted) -> TaskInterrupted:
+    """Return the copy of `interrupted` that the task's future holds."""
+    error = TaskInterrupted(*interrupted.args)
+    vars(error).update(vars(interrupted))  # which includes the notes
+    error.__cause__ = interrupted.__cause__
+    error.__context__ = interrupted.__context__
+    error.__suppress_context__ = interrupted.__suppress_context__
+    return error.with_traceback(interrupted.__traceback__)
