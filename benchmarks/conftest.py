@@ -1,4 +1,7 @@
-"""`pytest benchmarks` ends with a table of ratios. Nothing here asserts a time."""
+"""`pytest benchmarks` ends with a table of ratios. Nothing here asserts a time.
+
+It runs the rows that are marked `main`. `--all` runs the others too, and `-k` chooses among them.
+"""
 
 import concurrent.futures
 import contextlib
@@ -6,30 +9,60 @@ import importlib
 import sys
 
 import pytest
+import shares
 from race import Row, draw_chart, run_interleaved, table
 
 import tpool
 
 WORKERS = 4
-ROWS, NOTES, MISSING = [], [], set()
+ROWS, REAL_ROWS, NOTES, MISSING = [], [], [], set()
+CHARTED = []
 
 
 def pytest_addoption(parser):
-    parser.addoption("--chart", metavar="FILE", help="draw the ratios into this file")
-    parser.addoption("--rounds", type=int, default=9, help="timed rounds of each contender")
+    parser.addoption("--all", action="store_true", help="run every row, beside every peer")
+    parser.addoption("--chart", metavar="FILE", help="draw the main rows into this file")
+    parser.addoption("--rounds", type=int, help="timed rounds of each contender")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.option.all:
+        others = [item for item in items if not item.get_closest_marker("main")]
+        config.hook.pytest_deselected(items=others)
+        items[:] = [item for item in items if item not in others]
 
 
 @pytest.fixture
-def race(benchmark, request):
-    """race(title, tasks, contenders): time the named functions in turn, and add a row."""
+def measure(benchmark, request):
+    """measure(title, tasks, contenders): time the named functions in turn, and return the row."""
+    option = request.config.option
 
     def run(title, tasks, contenders, *, baseline="standard", floor=None, goal=None, rounds=None):
         row = Row(title, baseline, floor, goal)
-        run_interleaved(benchmark, row, tasks, contenders, rounds or request.config.option.rounds)
-        ROWS.append(row)
+        rounds = option.rounds or rounds or (9 if option.all else 5)
+        run_interleaved(benchmark, row, tasks, contenders, rounds)
+        if request.node.get_closest_marker("main"):
+            CHARTED.append(row)
         return row
 
     return run
+
+
+@pytest.fixture
+def race(measure):
+    """Like measure, and adds the row to the table."""
+
+    def run(*args, **options):
+        ROWS.append(measure(*args, **options))
+        return ROWS[-1]
+
+    return run
+
+
+@pytest.fixture
+def real_rows():
+    """The rows of the table of real tasks."""
+    return REAL_ROWS
 
 
 @pytest.fixture
@@ -50,6 +83,12 @@ def peer():
             return None
 
     return load
+
+
+@pytest.fixture
+def slow_peer(peer, request):
+    """Like peer, but None without --all: with tiny tasks the peers take most of the time."""
+    return peer if request.config.option.all else lambda name: None
 
 
 @pytest.fixture
@@ -77,14 +116,14 @@ class PebbleExecutor:
 
 
 @pytest.fixture
-def pools(pair, peer, stack):
-    """The standard pool, tpool, and every installed peer that returns futures."""
+def pools(pair, slow_peer, stack):
+    """The standard pool, tpool, and with --all every installed peer that returns futures."""
     found = pair()
-    if threadlet := peer("threadlet"):
+    if threadlet := slow_peer("threadlet"):
         found["threadlet"] = stack.enter_context(threadlet.SimpleThreadPoolExecutor(WORKERS))
-    if futurist := peer("futurist"):
+    if futurist := slow_peer("futurist"):
         found["futurist"] = stack.enter_context(futurist.ThreadPoolExecutor(WORKERS))
-    if pebble := peer("pebble"):
+    if pebble := slow_peer("pebble"):
         found["Pebble"] = PebbleExecutor(stack.enter_context(pebble.ThreadPool(WORKERS)))
     return found
 
@@ -93,9 +132,12 @@ def pools(pair, peer, stack):
 def pytest_terminal_summary(terminalreporter, config):
     yield
     terminalreporter.section(f"ratios on Python {sys.version.split()[0]}{sys.abiflags}")
-    for line in (*table(ROWS), *NOTES):
+    lines = [*table(ROWS), ""] if ROWS else []
+    if REAL_ROWS:
+        lines += [*shares.table(REAL_ROWS), "", *shares.summary(REAL_ROWS), ""]
+    for line in (*lines, *NOTES):
         terminalreporter.line(line)
     if MISSING:
         terminalreporter.line(f"skipped, not installed: {', '.join(sorted(MISSING))}")
     if config.option.chart:
-        draw_chart(ROWS, config.option.chart)
+        draw_chart(CHARTED, config.option.chart)

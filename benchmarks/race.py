@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass, field
 
 # Contenders that are there for reference.
-NOT_POOLS = ("tpool", "built-in", "serial", "bare")
+NOT_POOLS = ("tpool", "built-in", "serial", "bare", "fixed")
 
 
 @dataclass
@@ -79,7 +79,6 @@ def times(ratio):
 
 
 def table(rows):
-    """Markdown, so that it can go into the docs as it is."""
     lines = [["work", "against", "tpool", "ratio", "CPU", "floor", "goal", "others"]]
     for row in rows:
         missed = " MISSED" if row.floor and row.ratio() < row.floor else ""
@@ -95,17 +94,21 @@ def table(rows):
                 ", ".join(f"{name} {times(row.ratio(name))}" for name in row.peers()),
             ]
         )
+    return markdown(lines)
+
+
+def markdown(lines):
+    """A table that can go into the docs as it is. The first line has the headings."""
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    widths[-1] = 6
+    widths[-1] = len(lines[0][-1])
     lines.insert(1, ["-" * width for width in widths])
     return [f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines]
 
 
 def draw_chart(rows, path):
-    """The main rows: tpool and its best peer, as ratios to the baseline."""
+    """Draw tpool and its best peer, as ratios to the baseline."""
     from matplotlib.figure import Figure
 
-    rows = [row for row in rows if (row.floor or 0) > 1 or row.goal]
     figure = Figure(figsize=(9, 1.2 + 0.38 * len(rows)), layout="constrained")
     axes = figure.subplots()
     series = {

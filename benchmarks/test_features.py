@@ -148,6 +148,7 @@ def test_priorities(race, pair):
     race_with_submit(race, pair(queue=tpool.PriorityBlockingQueue()), "options(priority)", shuffled)
 
 
+@pytest.mark.main
 def test_back_pressure(race, pair):
     pools = pair(queue=64, on_reject="block")
 
@@ -164,7 +165,7 @@ def test_back_pressure(race, pair):
     race("capacity 64, block", COUNT, contenders, baseline="semaphore", floor=8, goal=20)
 
 
-@pytest.mark.parametrize("count", [1000, 100_000])
+@pytest.mark.parametrize("count", [1000, pytest.param(100_000, marks=pytest.mark.main)])
 def test_timers(race, pair, count):
     pools = pair(1, tpool.ScheduledExecutor)
 

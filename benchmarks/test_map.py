@@ -10,6 +10,8 @@ from multiprocessing.pool import ThreadPool
 import pytest
 from work import each, identity
 
+import tpool
+
 HAS_GIL = getattr(sys, "_is_gil_enabled", lambda: True)()
 
 
@@ -27,7 +29,7 @@ def submit_each(pool, fn, items):
         future.result()
 
 
-@pytest.mark.parametrize("count", [200, 50_000])
+@pytest.mark.parametrize("count", [200, pytest.param(50_000, marks=pytest.mark.main)])
 def test_map(race, mappers, count):
     contenders = each(mappers, map_all, identity, range(count))
     contenders["built-in map"] = lambda: list(map(identity, range(count)))
@@ -35,6 +37,7 @@ def test_map(race, mappers, count):
     race(f"list(map()), {count:,}", count, contenders, **targets)
 
 
+@pytest.mark.main
 @pytest.mark.parametrize("count", [50_000, 500_000])
 def test_map_beside_the_built_in(race, pair, count):
     pool, items = pair()["tpool"], range(count)
@@ -44,6 +47,18 @@ def test_map_beside_the_built_in(race, pair, count):
     }
     title = f"list(map()), {count:,}, at the limit"
     race(title, count, contenders, baseline="built-in map", goal=0.8, rounds=15)
+
+
+def first_map(make_pool, items):
+    with make_pool(4) as pool:
+        start = time.perf_counter()
+        map_all(pool, identity, items)
+        return time.perf_counter() - start
+
+
+def test_first_map_on_a_preset(race):
+    contenders = each({"Executor": tpool.Executor, "tpool": tpool.fixed}, first_map, range(50_000))
+    race("the first map on a new fixed(4)", 50_000, contenders, baseline="Executor", goal=1)
 
 
 def test_map_over_a_generator(race, mappers):
@@ -95,11 +110,13 @@ def race_against_serial(race, mappers, title, fn, items):
     race(title, len(items), contenders, baseline="serial", floor=1.6, goal=1.9, rounds=15)
 
 
+@pytest.mark.main
 def test_hashing(race, mappers):
     blocks = [os.urandom(16 * 1024) for _ in range(64)] * 150
     race_against_serial(race, mappers, "SHA-256 of 16 KiB", hashlib.sha256, blocks)
 
 
+@pytest.mark.main
 @pytest.mark.skipif(HAS_GIL, reason="needs a free-threaded build")
 def test_python_work(race, mappers):
     def compute(_):

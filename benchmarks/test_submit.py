@@ -28,15 +28,16 @@ def apply_all(pool, count):
         result.get()
 
 
-def test_submit_then_result(race, pools, peer, stack):
+@pytest.mark.main
+def test_submit_then_result(race, pools, slow_peer, stack):
     count = 50_000
     contenders = each(pools, submit_all, count)
     contenders |= each({"ThreadPool": stack.enter_context(ThreadPool(4))}, apply_all, count)
-    if HAS_GIL and (fast := peer("fastthreadpool")):
+    if HAS_GIL and (fast := slow_peer("fastthreadpool")):
         fast_pool = stack.enter_context(fast.Pool(4))
         contenders |= each({"fastthreadpool": fast_pool}, without_futures, count)
-    floor = 25 if HAS_GIL else 15
-    race("50,000 submits, then each result", count, contenders, floor=floor, goal=40)
+    floor, goal = (25, 50) if HAS_GIL else (15, 40)
+    race("50,000 submits, then each result", count, contenders, floor=floor, goal=goal)
 
 
 @pytest.mark.parametrize("count", [500, 300_000])
@@ -53,24 +54,29 @@ def from_threads(pool, count):
         thread.join()
 
 
+@pytest.mark.main
 def test_from_four_threads(race, pools):
     contenders = each(pools, from_threads, 50_000)
     race("50,000 submits from 4 threads", 50_000, contenders, floor=20, goal=40)
 
 
+@pytest.mark.main
 def test_batches(race, pools):
     race("batches of 16", 16_000, each(pools, in_batches, 16_000), floor=5, goal=20)
 
 
+@pytest.mark.main
 def test_round_trip(race, pools):
     race("submit().result() in a loop", 5000, each(pools, round_trips, 5000), floor=10, goal=80)
 
 
+@pytest.mark.main
 def test_round_trip_after_idling(race, pools):
     contenders = each(pools, after_idling, 200)
     race("submit().result() after 1 ms idle", 200, contenders, floor=1.5, goal=2.5)
 
 
+@pytest.mark.main
 def test_short_lived_pool(race, pair):
     def many_pools(like):
         for _ in range(100):
@@ -94,6 +100,7 @@ def queue_behind_gate(pool, count, measure=lambda: None):
     return before, after
 
 
+@pytest.mark.main
 def test_memory(pair, note):
     count, sizes = 100_000, {}
     for name, pool in pair(1).items():

@@ -14,13 +14,14 @@ def submit_and_collect(pool, collect, count):
     list(collect([pool.submit(identity, i) for i in range(count)]))
 
 
+@pytest.mark.main
 @pytest.mark.parametrize(("name", "floor", "goal"), [("wait", 4, 8), ("as_completed", 3.5, 6)])
 def test_standard_function(race, pools, name, floor, goal):
     contenders = each(pools, submit_and_collect, getattr(concurrent.futures, name), 20_000)
     race(f"standard {name}, 20,000", 20_000, contenders, floor=floor, goal=goal)
 
 
-@pytest.mark.parametrize("count", [100, 20_000])
+@pytest.mark.parametrize("count", [100, pytest.param(20_000, marks=pytest.mark.main)])
 @pytest.mark.parametrize("name", ["wait", "as_completed"])
 def test_our_function(race, pair, name, count):
     pools = pair()
@@ -46,7 +47,7 @@ def finish_all(pending):
 
 
 @pytest.fixture(params=["asyncio", "uvloop"])
-def race_on_loop(request, race, pair, peer, stack):
+def race_on_loop(request, race, pair, peer, slow_peer, stack):
     """Races a coroutine function that takes a to_thread, on each kind of loop."""
     library = peer(request.param) or pytest.skip(f"{request.param} is not installed")
     runner = stack.enter_context(asyncio.Runner(loop_factory=library.new_event_loop))
@@ -55,9 +56,9 @@ def race_on_loop(request, race, pair, peer, stack):
     ways = {"to_thread": asyncio.to_thread, "tpool": pools["tpool"].run}
     ways["tpool run_in_executor"] = partial(runner.get_loop().run_in_executor, pools["tpool"])
     ways["bare futures"] = partial(bare_future, [])
-    if anyio := peer("anyio.to_thread"):
+    if anyio := slow_peer("anyio.to_thread"):
         ways["AnyIO"] = anyio.run_sync
-    if hypertile := peer("hypertile"):
+    if hypertile := slow_peer("hypertile"):
         ways["hypertile"] = hypertile.to_thread
 
     def run(title, count, drive, **targets):
@@ -76,6 +77,7 @@ async def one_by_one(to_thread, count):
         await to_thread(identity, i)
 
 
+@pytest.mark.main
 def test_gather(race_on_loop):
     race_on_loop("gather of 5,000 run", 5000, gather, floor=10, goal=20, rounds=15)
 
@@ -84,5 +86,6 @@ def test_small_gather(race_on_loop):
     race_on_loop("gather of 50 run", 50, gather, rounds=25)
 
 
+@pytest.mark.main
 def test_await_in_a_loop(race_on_loop):
     race_on_loop("await run in a loop", 2000, one_by_one, floor=2, goal=10)
