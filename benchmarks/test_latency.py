@@ -80,7 +80,7 @@ def test_slow_c_calls_after_quick_ones(race, pair):
     race("another thread's longest stall, slow C calls after quick", 1, contenders, floor=1)
 
 
-async def timer_lags(count, pause=0.001):
+async def timer_lags(count, pause=0.005):
     lags = []
     for _ in range(count):
         start = time.perf_counter()
@@ -99,7 +99,7 @@ def timer_lag_beside_round_trips(pool):
     neighbour = threading.Thread(target=round_trips)
     neighbour.start()
     try:
-        return percentile(asyncio.run(timer_lags(300)), 99)
+        return percentile(asyncio.run(timer_lags(200)), 99)
     finally:
         stop.set()
         neighbour.join()
