@@ -1,158 +1,430 @@
-"""When every worker waits for its own pool, one runs the task that it waits for. Only then."""
+"""When every worker waits for its own pool, a spare worker runs an awaited task. Only then."""
 
+import asyncio
+import concurrent.futures
 import contextvars
+import operator
 import sys
 import threading
 import time
+from functools import partial
 
 import pytest
-from harness import assert_balanced, assert_usable, throw
+from harness import FailingFactory, assert_balanced, assert_usable, throw
 from support import PATIENCE, eventually, occupy
 
 import tpool
 
-HELPING_WAITS = {
-    "result": lambda pool, fn: pool.submit(fn).result(),
-    "exception": lambda pool, fn: (future := pool.submit(fn)).exception() or future.result(0),
-    "map": lambda pool, fn: next(pool.map(lambda call: call(), [fn])),
-    "map of an iterator": lambda pool, fn: next(pool.map(lambda call: call(), iter([fn]))),
-    "invoke_all": lambda pool, fn: pool.invoke_all([fn])[0].result(0),
+MOST_SPARES = 1024
+
+
+def through_exception(pool, fn, timeout=None):
+    future = pool.submit(fn)
+    future.exception(timeout)
+    return future.result(0)
+
+
+def through_wait(module, return_when, pool, fn, timeout=None):
+    return module.wait([pool.submit(fn)], timeout, return_when).done.pop().result(0)
+
+
+def through_as_completed(module, pool, fn, timeout=None):
+    return next(module.as_completed([pool.submit(fn)], timeout)).result(0)
+
+
+def through_map(method, kind, pool, fn, timeout=None):
+    return next(getattr(pool, method)(operator.call, kind([fn]), timeout=timeout))
+
+
+# Each is called as wait(pool, fn, timeout=None), and returns the result of fn().
+WAITS = {
+    "result": lambda pool, fn, timeout=None: pool.submit(fn).result(timeout),
+    "exception": through_exception,
+    "map": partial(through_map, "map", list),
+    "map of an iterator": partial(through_map, "map", iter),
+    "map_unordered": partial(through_map, "map_unordered", list),
+    "map_unordered of an iterator": partial(through_map, "map_unordered", iter),
+    "invoke_all": lambda pool, fn, timeout=None: pool.invoke_all([fn], timeout)[0].result(0),
+    "invoke_any": lambda pool, fn, timeout=None: pool.invoke_any([fn], timeout),
+    "wait": partial(through_wait, tpool, tpool.ALL_COMPLETED),
+    "wait for the first": partial(through_wait, tpool, tpool.FIRST_COMPLETED),
+    "wait for an exception": partial(through_wait, tpool, tpool.FIRST_EXCEPTION),
+    "as_completed": partial(through_as_completed, tpool),
+    "standard wait": partial(through_wait, concurrent.futures, tpool.ALL_COMPLETED),
+    "standard wait for the first": partial(through_wait, concurrent.futures, tpool.FIRST_COMPLETED),
+    "standard as_completed": partial(through_as_completed, concurrent.futures),
 }
 
-OTHER_WAITS = {
-    "result": lambda pool, fn: pool.submit(fn).result(PATIENCE),
-    "map": lambda pool, fn: next(pool.map(lambda call: call(), [fn], timeout=PATIENCE)),
-    "invoke_all": lambda pool, fn: pool.invoke_all([fn], PATIENCE)[0].result(0),
-    "invoke_any": lambda pool, fn: pool.invoke_any([fn]),
-    "map_unordered": lambda pool, fn: next(pool.map_unordered(lambda call: call(), [fn])),
-    "wait": lambda pool, fn: tpool.wait([pool.submit(fn)]).done.pop().result(),
-    "as_completed": lambda pool, fn: next(tpool.as_completed([pool.submit(fn)])).result(),
+QUEUES = {
+    "linked": tpool.LinkedBlockingQueue,
+    "ring": tpool.ArrayBlockingQueue,
+    "deque": tpool.LinkedBlockingDeque,
+    "priority": tpool.PriorityBlockingQueue,
+    "delay": tpool.DelayQueue,
+    "handoff": lambda _: tpool.SynchronousQueue(),
 }
 
-QUEUES = [tpool.LinkedBlockingQueue, tpool.PriorityBlockingQueue, tpool.DelayQueue]
+either_module = pytest.mark.parametrize(
+    "module", [tpool, concurrent.futures], ids=["tpool", "standard"]
+)
 
 variable = contextvars.ContextVar("variable", default="unset")
 
 
-def assert_stays_queued(pool):
+@pytest.fixture(params=WAITS)
+def wait(request):
+    return WAITS[request.param]
+
+
+def assert_starts_no_spare(pool):
+    """For a pool in which one task is queued and waited on."""
     eventually(lambda: len(pool.queue) == 1)
-    time.sleep(0.01)  # for a waiter that would wrongly take it
+    time.sleep(0.02)  # for a spare that would wrongly start
     assert len(pool.queue) == 1
+    assert pool.stats().largest_workers <= pool.max_workers
 
 
-def runs_nested(wait, pool):
-    return wait(pool, threading.get_ident) == threading.get_ident()
+def descend(wait, pool, depth):
+    return depth and 1 + wait(pool, partial(descend, wait, pool, depth - 1))
+
+
+# Nested work finishes
 
 
 @pytest.mark.parametrize("workers", [1, 3])
 @pytest.mark.parametrize("queue", QUEUES)
-@pytest.mark.parametrize("wait", HELPING_WAITS)
 def test_recursion_finishes(make_pool, wait, queue, workers):
-    pool = make_pool(workers, queue=queue())
-
-    def descend(depth):
-        return depth and 1 + HELPING_WAITS[wait](pool, lambda: descend(depth - 1))
-
-    assert list(pool.map(descend, [10] * 5, timeout=PATIENCE)) == [10] * 5
+    pool = make_pool(workers, queue=QUEUES[queue](64), on_reject="block")
+    roots = [pool.submit(descend, wait, pool, 6) for _ in range(workers)]
+    assert [root.result(PATIENCE) for root in roots] == [6] * workers
     assert_balanced(pool)
+
+
+def test_recursion_finishes_behind_a_backlog(make_pool, wait):
+    pool = make_pool(2)
+    assert list(pool.map(partial(descend, wait, pool), [4] * 20, timeout=PATIENCE)) == [4] * 20
+
+
+def sum_as_completed(module, pool, fn, items):
+    return sum(done.result() for done in module.as_completed([pool.submit(fn, x) for x in items]))
+
+
+SUMS = {
+    "result": lambda pool, fn, items: sum(f.result() for f in [pool.submit(fn, x) for x in items]),
+    "map": lambda pool, fn, items: sum(pool.map(fn, items)),
+    "map_unordered": lambda pool, fn, items: sum(pool.map_unordered(fn, items)),
+    "as_completed": partial(sum_as_completed, tpool),
+    "standard as_completed": partial(sum_as_completed, concurrent.futures),
+}
 
 
 @pytest.mark.parametrize("workers", [1, 2, 4])
-def test_tree_of_maps_finishes(make_pool, workers):
-    pool = make_pool(workers)
+@pytest.mark.parametrize("total", SUMS)
+def test_tree_needs_about_as_many_spares_as_it_is_deep(make_pool, total, workers):
+    pool, depth = make_pool(workers), 5
 
-    def leaves(depth):
-        return sum(pool.map(leaves, [depth - 1] * 3)) if depth else 1
+    def leaves(levels):
+        return SUMS[total](pool, leaves, [levels - 1] * 3) if levels else 1
 
-    assert pool.submit(leaves, 5).result(PATIENCE) == 3**5
-
-
-def test_endless_recursion_is_an_error(make_pool):
-    pool = make_pool(1, log_unread_errors=False)
-
-    def descend():
-        pool.submit(descend).result()
-
-    assert isinstance(pool.submit(descend).exception(PATIENCE), RecursionError)
-    assert_usable(pool)
-    assert_balanced(pool)
+    assert pool.submit(leaves, depth).result(PATIENCE) == 3**depth
+    assert pool.stats().largest_workers <= workers + 2 * depth
 
 
-def test_callback_can_wait_for_its_own_pool(make_pool, gate):
+@pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.parametrize("queue", QUEUES)
+def test_workers_that_wait_for_room_get_it(make_pool, queue, workers):
+    pool = make_pool(workers, queue=QUEUES[queue](2), on_reject="block")
+    together = threading.Barrier(workers)
+
+    def upload():
+        together.wait(PATIENCE)
+        return SUMS["result"](pool, abs, [-1] * 8)
+
+    uploads = [pool.submit(upload) for _ in range(workers)]
+    assert [future.result(PATIENCE) for future in uploads] == [8] * workers
+    assert pool.stats().rejected == 0
+
+
+def test_callback_can_wait_for_its_own_pool(make_pool, gate, wait):
     pool, seen = make_pool(1), []
     [held] = occupy(pool, gate)
-    held.add_done_callback(lambda _: seen.append(pool.submit(abs, -7).result()))
+    held.add_done_callback(lambda _: seen.append(wait(pool, lambda: 7)))
     gate.set()
     eventually(lambda: seen == [7])
 
 
-def test_delayed_task_is_not_run_early(make_pool):
-    pool = make_pool(1, kind=tpool.ScheduledExecutor)
-    due = time.monotonic() + 0.03
-    outer = pool.submit(lambda: pool.schedule(0.03, time.monotonic).result())
-    assert outer.result(PATIENCE) >= due
+def test_task_that_another_thread_submitted_can_be_waited_on(make_pool, gate):
+    pool, later = make_pool(1), []
+    outer = pool.submit(lambda: gate.wait(PATIENCE) and later[0].result())
+    later.append(pool.submit(abs, -7))
+    gate.set()
+    assert outer.result(PATIENCE) == 7
 
 
-def test_waiter_runs_only_the_task_that_it_waits_for(make_pool):
-    pool, order = make_pool(1), []
+@either_module
+def test_wait_for_all_gets_a_spare_although_it_includes_an_outside_future(make_pool, module):
+    pool, outside = make_pool(1), concurrent.futures.Future()
+    outer = pool.submit(lambda: module.wait([outside, pool.submit(outside.set_result, None)]))
+    assert not outer.result(PATIENCE).not_done
+
+
+def test_accepted_work_still_finishes_after_shutdown(make_pool, gate):
+    pool = make_pool(1)
 
     def outer():
-        pool.submit(order.append, "other")
-        pool.submit(order.append, "awaited").result()
-        order.append("outer")
+        inner = pool.submit(abs, -7)
+        gate.wait(PATIENCE)
+        return inner.result()
 
-    pool.submit(outer).result(PATIENCE)
-    pool.shutdown()
-    assert order == ["awaited", "outer", "other"]
-
-
-@pytest.mark.parametrize("wait", HELPING_WAITS)
-def test_pool_that_can_grow_does_that_instead(make_pool, wait):
-    pool = make_pool(2)
-    assert not pool.submit(runs_nested, HELPING_WAITS[wait], pool).result(PATIENCE)
-
-
-@pytest.mark.parametrize("wait", HELPING_WAITS)
-def test_waiter_runs_nothing_while_another_worker_is_busy(make_pool, gate, wait):
-    pool = make_pool(2)
-    occupy(pool, gate)
-    outer = pool.submit(runs_nested, HELPING_WAITS[wait], pool)
-    assert_stays_queued(pool)
+    future = pool.submit(outer)
+    eventually(lambda: pool.stats().submitted == 2)
+    pool.shutdown(wait=False)
     gate.set()
-    assert not outer.result(PATIENCE)
-
-
-@pytest.mark.parametrize("wait", HELPING_WAITS)
-def test_worker_of_another_pool_runs_nothing(make_pool, gate, wait):
-    pool = make_pool(1)
-    occupy(pool, gate)
-    outer = make_pool(1).submit(runs_nested, HELPING_WAITS[wait], pool)
-    assert_stays_queued(pool)
-    gate.set()
-    assert not outer.result(PATIENCE)
-
-
-@pytest.mark.parametrize("wait", OTHER_WAITS)
-def test_other_waits_run_nothing(make_pool, wait):
-    pool = make_pool(1)
-    outer = pool.submit(runs_nested, OTHER_WAITS[wait], pool)
-    assert_stays_queued(pool)
-    pool.resize(max_workers=2)
-    assert not outer.result(PATIENCE)
+    assert future.result(PATIENCE) == 7
+    assert pool.await_termination(PATIENCE)
 
 
 def test_shrinking_can_be_what_leaves_only_waiters(make_pool, gate):
     pool = make_pool(2)
     occupy(pool, gate)
-    outer = pool.submit(runs_nested, HELPING_WAITS["result"], pool)
-    assert_stays_queued(pool)
+    outer = pool.submit(WAITS["result"], pool, lambda: 7)
+    assert_starts_no_spare(pool)
     pool.resize(max_workers=1)
     gate.set()
-    assert outer.result(PATIENCE)
+    assert outer.result(PATIENCE) == 7
 
 
-@pytest.mark.parametrize("wait", HELPING_WAITS)
-def test_nested_task_shares_no_state_with_its_waiter(make_pool, wait):
+# What a spare is
+
+
+def test_spare_is_an_ordinary_worker(make_pool):
+    made, initialized, finalized = [], [], []
+
+    def factory(**options):
+        made.append(threading.Thread(**options))
+        return made[-1]
+
+    pool = make_pool(
+        1,
+        thread_factory=factory,
+        initializer=lambda: initialized.append(threading.current_thread()),
+        finalizer=lambda: finalized.append(threading.current_thread()),
+    )
+    outer = pool.submit(WAITS["result"], pool, threading.current_thread)
+    assert outer.result(PATIENCE) is made[1]
+    pool.shutdown()
+    assert initialized == made
+    assert sorted(finalized, key=made.index) == made
+    assert not any(thread.is_alive() for thread in made)
+
+
+def test_spare_is_counted(make_pool, wait):
+    pool = make_pool(1)
+    stats = pool.submit(wait, pool, pool.stats).result(PATIENCE)
+    assert (stats.workers, stats.largest_workers, stats.running) == (2, 2, 2)
+    assert pool.max_workers == 1
+
+
+def test_spares_retire_whatever_keep_alive_is(make_pool):
+    finalized = []
+    pool = make_pool(1, keep_alive=3600, finalizer=lambda: finalized.append(True))
+    assert pool.submit(descend, WAITS["result"], pool, 3).result(PATIENCE) == 3
+    eventually(lambda: pool.stats().workers == 1 and len(finalized) == 3)
+    assert_usable(pool)
+
+
+def test_spare_runs_only_a_task_that_is_waited_on(make_pool, wait):
+    pool, order = make_pool(1), []
+
+    def outer():
+        pool.submit(order.append, "earlier")
+        wait(pool, lambda: order.append("awaited"))
+        pool.submit(order.append, "later")
+        time.sleep(0.02)  # for a spare that would wrongly go on
+        order.append("outer")
+
+    pool.submit(outer).result(PATIENCE)
+    pool.shutdown()
+    assert order == ["awaited", "outer", "earlier", "later"]
+
+
+def test_delayed_task_is_not_run_early(make_pool, wait):
+    pool = make_pool(1, kind=tpool.ScheduledExecutor)
+    due = time.monotonic() + 0.03
+    outer = pool.submit(wait, pool.options(delay=0.03), time.monotonic)
+    assert outer.result(PATIENCE) >= due
+
+
+# When there is none
+
+
+def test_pool_that_can_grow_does_that_instead(make_pool, wait):
+    pool = make_pool(2)
+    assert pool.submit(wait, pool, lambda: 7).result(PATIENCE) == 7
+    assert pool.stats().largest_workers == 2
+
+
+def test_no_spare_while_another_worker_is_busy(make_pool, gate, wait):
+    pool = make_pool(2)
+    occupy(pool, gate)
+    outer = pool.submit(wait, pool, lambda: 7)
+    assert_starts_no_spare(pool)
+    gate.set()
+    assert outer.result(PATIENCE) == 7
+    assert pool.stats().largest_workers == 2
+
+
+def test_no_spare_for_a_wait_with_a_timeout(make_pool, wait):
+    pool = make_pool(1)
+    outer = pool.submit(wait, pool, lambda: 7, PATIENCE)
+    assert_starts_no_spare(pool)
+    pool.resize(max_workers=2)
+    assert outer.result(PATIENCE) == 7
+
+
+def test_no_spare_for_a_wait_on_another_pool(make_pool, gate, wait):
+    pool, other = make_pool(1), make_pool(1)
+    occupy(other, gate)
+    outer = pool.submit(wait, other, lambda: 7)
+    pool.submit(int)
+    assert_starts_no_spare(other)
+    assert_starts_no_spare(pool)
+    gate.set()
+    assert outer.result(PATIENCE) == 7
+
+
+FIRSTS = {
+    "wait": lambda module, futures: module.wait(futures, None, tpool.FIRST_COMPLETED).done.pop(),
+    "as_completed": lambda module, futures: next(module.as_completed(futures)),
+}
+
+
+@either_module
+@pytest.mark.parametrize("first", FIRSTS)
+@pytest.mark.parametrize("origin", ["no pool", "another pool"])
+def test_no_spare_while_an_outside_future_can_end_the_wait(make_pool, gate, module, first, origin):
+    pool = make_pool(1)
+    outside = tpool.Future() if origin == "no pool" else occupy(make_pool(1), gate)[0]
+    outer = pool.submit(lambda: FIRSTS[first](module, [pool.submit(int), outside]))
+    try:
+        assert_starts_no_spare(pool)
+    finally:
+        gate.set()
+        if origin == "no pool":
+            outside.set_result(None)
+    assert outer.result(PATIENCE) is outside
+
+
+def test_wait_for_room_with_a_block_timeout_times_out(make_pool):
+    pool = make_pool(1, queue=1, on_reject="block", block_timeout=0.02)
+    outer = pool.submit(lambda: [pool.submit(int), pool.submit(int)])
+    assert isinstance(outer.exception(PATIENCE), tpool.RejectedError)
+    assert pool.stats().largest_workers == 1
+
+
+# Where a spare cannot help
+
+
+def test_deadlock_error_is_a_runtime_error():
+    assert issubclass(tpool.DeadlockError, RuntimeError)
+
+
+JOINS = {
+    "result": lambda future: future.result(),
+    "exception": lambda future: future.exception(),
+    "wait": lambda future: tpool.wait([future]),
+    "as_completed": lambda future: next(tpool.as_completed([future])),
+    "standard wait": lambda future: concurrent.futures.wait([future]),
+    "standard as_completed": lambda future: next(concurrent.futures.as_completed([future])),
+}
+
+
+@pytest.mark.parametrize(("workers", "length"), [(1, 1), (2, 2), (1, 3)])
+@pytest.mark.parametrize("join", JOINS)
+def test_cycle_is_an_error(make_pool, gate, join, workers, length):
+    pool, ring = make_pool(workers), []
+
+    def wait_for_next(position):
+        gate.wait(PATIENCE)
+        JOINS[join](ring[(position + 1) % length])
+
+    ring.extend(pool.submit(wait_for_next, position) for position in range(length))
+    gate.set()
+    errors = [error for future in ring if (error := future.exception(PATIENCE))]
+    assert {type(error) for error in errors} == {tpool.DeadlockError}
+    assert_usable(pool)
+
+
+def test_chain_may_use_every_spare(make_pool):
+    pool = make_pool(1)
+    assert pool.submit(descend, WAITS["result"], pool, MOST_SPARES).result(PATIENCE) == MOST_SPARES
+
+
+@pytest.mark.parametrize(
+    ("options", "error"),
+    [({}, "DeadlockError"), ({"queue": 0, "on_reject": "block"}, "RejectedError")],
+    ids=["for a result", "for room"],
+)
+def test_wait_past_the_last_spare_is_an_error(make_pool, options, error):
+    pool = make_pool(1, log_unread_errors=False, **options)
+    outer = pool.submit(descend, WAITS["result"], pool, MOST_SPARES + 1)
+    assert isinstance(outer.exception(PATIENCE), getattr(tpool, error))
+    assert pool.stats().largest_workers == 1 + MOST_SPARES
+    assert_usable(pool)
+    assert_balanced(pool)
+
+
+def test_wait_is_an_error_if_the_spare_cannot_start(make_pool, wait):
+    pool = make_pool(1, thread_factory=FailingFactory(range(1, sys.maxsize)))
+    outer = pool.submit(wait, pool, int)
+    assert isinstance(outer.exception(PATIENCE), tpool.DeadlockError)
+    assert_usable(pool)
+    assert_balanced(pool)
+
+
+@pytest.mark.parametrize("capacity", [0, 1])
+def test_wait_for_room_is_rejected_if_the_spare_cannot_start(make_pool, capacity):
+    factory = FailingFactory(range(1, sys.maxsize))
+    pool = make_pool(1, queue=capacity, on_reject="block", thread_factory=factory)
+    outer = pool.submit(lambda: [pool.submit(int), pool.submit(int)])
+    assert isinstance(outer.exception(PATIENCE), tpool.RejectedError)
+    assert_usable(pool)
+    assert_balanced(pool)
+
+
+# A task shares nothing with its waiter
+
+
+def test_task_does_not_see_its_waiters_thread_locals(make_pool, wait):
+    pool, local = make_pool(1), threading.local()
+
+    def outer():
+        local.transaction = "open"
+        return wait(pool, lambda: hasattr(local, "transaction"))
+
+    assert pool.submit(outer).result(PATIENCE) is False
+
+
+def test_task_cannot_enter_its_waiters_lock(make_pool, wait):
+    pool, lock = make_pool(1), threading.RLock()
+
+    def outer():
+        with lock:
+            return wait(pool, lambda: lock.acquire(blocking=False))
+
+    assert pool.submit(outer).result(PATIENCE) is False
+
+
+def test_task_can_run_an_event_loop_although_its_waiter_is_in_one(make_pool, wait):
+    pool = make_pool(1)
+
+    async def outer():
+        return wait(pool, lambda: asyncio.run(asyncio.sleep(0, 7)))
+
+    assert pool.submit(lambda: asyncio.run(outer())).result(PATIENCE) == 7
+
+
+def test_task_shares_no_context_or_handled_exception_with_its_waiter(make_pool, wait):
     pool = make_pool(1, propagate_context=False)
 
     def inner():
@@ -165,24 +437,6 @@ def test_nested_task_shares_no_state_with_its_waiter(make_pool, wait):
         try:
             throw(KeyError)
         except KeyError:
-            return HELPING_WAITS[wait](pool, inner), variable.get(), type(sys.exception())
+            return wait(pool, inner), variable.get(), type(sys.exception())
 
     assert pool.submit(outer).result(PATIENCE) == (("unset", None), "outer", KeyError)
-
-
-def test_nested_call_leaves_no_handled_exception_in_a_generator(make_pool):
-    def steps():
-        pool.submit(int).result()
-        yield
-        yield sys.exception()
-
-    def task():
-        generator = steps()
-        try:
-            throw(KeyError())
-        except KeyError:
-            next(generator)
-        return next(generator)
-
-    pool = make_pool(1)
-    assert pool.submit(task).result(PATIENCE) is None
