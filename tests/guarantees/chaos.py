@@ -5,6 +5,9 @@
 The seed fixes each thread's choices and the pools' options; the interleaving is the system's.
 Memory is constant: a thread submits a burst, disturbs it, and audits it before the next, and each
 pool is shut down after some thousands of tasks.
+
+Some tasks submit others and wait for them, so the pool needs spare workers. Halfway through a
+pool's life the threads pause, and quick tasks are followed by some that need all of its workers.
 """
 
 import argparse
@@ -13,15 +16,19 @@ import concurrent.futures
 import contextlib
 import faulthandler
 import itertools
+import operator
+import os
 import random
 import threading
 import time
+from functools import partial
 
 import tpool
 
 CLIENTS = 4
 LARGEST_BURST = 200
 SECONDS_UNTIL_HUNG = 60
+POOL_NAME = "chaos"
 
 QUEUES = {
     "unbounded": lambda _: tpool.LinkedBlockingQueue(),
@@ -61,6 +68,21 @@ def is_refusal(error):
     return isinstance(error, tpool.RejectedError) or "after shutdown" in str(error)
 
 
+def wait_for_each(futures):
+    for future in futures:
+        with contextlib.suppress(tpool.CancelledError):
+            future.exception()
+
+
+NESTED_WAITS = (
+    wait_for_each,
+    tpool.wait,
+    concurrent.futures.wait,
+    lambda futures: list(tpool.as_completed(futures)),
+    lambda futures: list(concurrent.futures.as_completed(futures)),
+)
+
+
 class Burst:
     """Tasks numbered from 0, which note each of their runs."""
 
@@ -82,6 +104,22 @@ class Burst:
         if number % 64 == 2:
             tpool.sleep(1e-5)
         return number
+
+    def brisk(self, number):
+        """It releases the GIL for a moment, which makes the pool hold other tasks back."""
+        os.getcwd()
+        return self.plain(number)
+
+    def nesting(self, pool, offspring, depth, number):
+        """Only a worker nests: a client that waited here could be holding the awaited task."""
+        if depth and number % 16 == 0 and threading.current_thread().name.startswith(POOL_NAME):
+            self.runs.append(number)
+            children = Burst(1 + len(offspring) % 3)
+            offspring.append(children)
+            children.submit_to(pool, partial(children.nesting, pool, offspring, depth - 1))
+            NESTED_WAITS[len(offspring) % len(NESTED_WAITS)](list(children.futures.values()))
+            return number
+        return self.plain(number)
 
     def submit_to(self, pool, fn):
         """Stop at the first refusal, and return whether there was one."""
@@ -123,6 +161,7 @@ class Client:
         self.random = random.Random(seed)
         self.tally = collections.Counter()
         self.runs_of_maps = []  # complete only once the pool has terminated
+        self.offspring = []  # the bursts that tasks submit, which can outlast those tasks
 
     def work(self, quota):
         while self.tally["tasks"] < quota and not self.pool.is_shutdown:
@@ -138,8 +177,13 @@ class Client:
         }
         return self.pool.options(**option.get(self.queue, {}))
 
+    def choose_task(self, burst):
+        nesting = partial(burst.nesting, self.pool, self.offspring, self.random.randint(1, 3))
+        tasks = (burst.plain, burst.moody, burst.brisk, nesting)
+        return self.random.choices(tasks, weights=(5, 2, 2, 1))[0]
+
     def submit(self, burst):
-        fn = burst.moody if self.random.random() < 0.2 else burst.plain
+        fn = self.choose_task(burst)
         self.tally["refused"] += burst.submit_to(self.view(), fn)
         futures = list(burst.futures.values())
         for future in self.random.sample(futures, len(futures) // 16):
@@ -204,9 +248,7 @@ class Client:
         elif dice < 0.15:
             assert len(list(tpool.as_completed(futures))) == len(futures)
         elif dice < 0.3:
-            for future in futures:
-                with contextlib.suppress(tpool.CancelledError):
-                    future.exception()
+            wait_for_each(futures)
         else:
             assert not tpool.wait(futures).not_done
 
@@ -237,41 +279,79 @@ def stop(pool, rng):
     )()
 
 
+def is_at_rest(pool):
+    stats = pool.stats()
+    return stats.submitted == stats.succeeded + stats.failed + stats.cancelled
+
+
+def rendezvous(pool, rng):
+    """Run quick tasks, and behind them one for each worker, which wait for each other."""
+    while not is_at_rest(pool):
+        time.sleep(0.0001)
+    workers, policy = rng.randint(2, 6), pool.on_reject
+    pool.resize(core_workers=workers, max_workers=workers, on_reject="block")
+    meet = partial(threading.Barrier(workers).wait, SECONDS_UNTIL_HUNG / 2)
+    calls = [os.getcwd] * rng.randrange(1000) + [meet] * workers
+    if rng.random() < 0.5:
+        results = list(pool.map(operator.call, calls))
+    else:
+        results = [future.result() for future in [pool.submit(call) for call in calls]]
+    assert sorted(results[-workers:]) == list(range(workers)), results[-workers:]
+    pool.resize(on_reject=policy)
+    return len(calls)
+
+
+def run_clients(pool, clients, quota, rng):
+    """Return how many tasks ran in the pause."""
+    start, in_pause = threading.Barrier(len(clients)), []
+    pause = threading.Barrier(len(clients), lambda: in_pause.append(rendezvous(pool, rng)))
+
+    def drive(client):
+        start.wait()
+        try:
+            client.work(quota / 2)
+            with contextlib.suppress(threading.BrokenBarrierError):  # another client has failed
+                pause.wait()
+            client.work(quota)
+        finally:
+            pause.abort()
+            stop(pool, client.random)
+
+    with concurrent.futures.ThreadPoolExecutor(len(clients)) as drivers:
+        list(drivers.map(drive, clients))
+    assert in_pause, "tasks that need each other did not all start"
+    return in_pause[0]
+
+
 def torment(queue, policy, tasks, seed):
     """Live one pool's life, which the first client to finish ends. Return the counts."""
     rng = random.Random(f"{queue} {policy} {seed}")
     pool = tpool.Executor(
+        thread_name_prefix=POOL_NAME,
         queue=QUEUES[queue](capacity(rng)),
         on_reject=on_reject(policy),
         growth=rng.choice(("threads_first", "queue_first")),
         propagate_context=rng.random() < 0.2,
         timings=rng.random() < 0.2,
+        adaptive=rng.random() < 0.7,
         log_unread_errors=False,
         **sizes(rng, queue),
     )
     clients = [Client(pool, queue, rng.random()) for _ in range(CLIENTS)]
-    start = threading.Barrier(CLIENTS)
-
-    def drive(client):
-        start.wait()
-        try:
-            client.work(tasks / CLIENTS)
-        finally:
-            stop(pool, client.random)
-
-    with concurrent.futures.ThreadPoolExecutor(CLIENTS) as drivers:
-        list(drivers.map(drive, clients))
+    in_pause = run_clients(pool, clients, tasks / CLIENTS, rng)
     pool.shutdown()
     tally = sum((client.tally for client in clients), collections.Counter())
     maps = [runs for client in clients for runs in client.runs_of_maps]
     assert all(len(set(runs)) == len(runs) for runs in maps), maps
     stats = pool.stats()
-    assert stats.succeeded + stats.failed <= tally["ran"] + sum(map(len, maps)), (stats, tally)
+    tally["nested"] = sum(burst.audit() for client in clients for burst in client.offspring)
+    ran = tally["ran"] + tally["nested"] + in_pause + sum(map(len, maps))
+    assert stats.succeeded + stats.failed <= ran, (stats, tally)
     assert stats.state == tpool.State.TERMINATED, stats
     assert (stats.workers, stats.queued, stats.running, stats.blocked_submitters) == (0,) * 4, stats
     assert stats.submitted == stats.succeeded + stats.failed + stats.cancelled, stats
-    assert stats.submitted + stats.rejected >= tally["offered"] + tally["mapped"], (stats, tally)
-    del tally["offered"]
+    offered = tally.pop("offered", 0) + tally["mapped"] + tally["nested"] + in_pause
+    assert stats.submitted + stats.rejected >= offered, (stats, tally)
     return tally
 
 
