@@ -1,4 +1,4 @@
-"""A reader of many results may be woken for several at once. That must never hold one back."""
+"""A reader of many results gets each one without waiting for later tasks."""
 
 import itertools
 import threading
