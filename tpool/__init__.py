@@ -17,7 +17,7 @@ from concurrent.futures import (
 from typing import TYPE_CHECKING
 
 try:
-    from ._core import Task, as_completed, interrupted, sleep, wait
+    from ._core import Task, interrupted, sleep
 except ModuleNotFoundError:
     raise ImportError(
         f"tpool's C extension is not built for this Python in {__path__[0]}. If that is a source "
@@ -36,6 +36,7 @@ _imports.resolve_lazy_imports()
 from concurrent.futures.thread import BrokenThreadPool
 
 from ._futures.future import Future, ScheduledFuture
+from ._futures.waiting import as_completed, wait
 from ._pool.executor import ThreadPoolExecutor
 from ._pool.presets import cached, cpu_bound, fixed, io_bound, scheduled, single
 from ._pool.queues import (
@@ -48,9 +49,10 @@ from ._pool.queues import (
     SynchronousQueue,
 )
 from ._pool.scheduled import ScheduledThreadPoolExecutor
-from ._pool.stats import Histogram, RunningTask, State, Stats
+from ._pool.stats import Histogram, RunningTask, Stats
 from ._pool.view import ExecutorView
-from ._support.errors import Interrupted, RejectedError
+from ._support.errors import DeadlockError, Interrupted, RejectedError
+from ._support.state import State
 
 if TYPE_CHECKING:
     from ._tune.report import Trial, TuneError, TuneReport
@@ -87,6 +89,7 @@ __all__ = [
     "BrokenExecutor",
     "BrokenThreadPool",
     "CancelledError",
+    "DeadlockError",
     "DelayQueue",
     "Executor",
     "ExecutorView",

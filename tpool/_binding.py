@@ -1,65 +1,65 @@
 """Gives the extension the classes and helpers that are written in Python.
 
-The extension imports nothing from the package. EACH_BOUND in csrc/python/module.h lists the same
-names.
+The extension imports nothing from the package. EACH_BOUND in csrc/python/support/state.h lists
+the same names.
 """
 
 import concurrent.futures
 import datetime
-from concurrent.futures import _base, thread
+from concurrent.futures import thread
 from types import SimpleNamespace
 
 from . import _core
-from ._compat import patched
+from ._compat import overrides, patched, standard_waits
 from ._futures import future
-from ._pool import view
-from ._support import errors, green, report, signals
+from ._pool import maps, view
+from ._support import errors, report, signals
 
 
-def _breathe() -> None:
-    """Do nothing. C calls this because entering Python code lets signals and other threads run."""
+def _do_nothing() -> None:
+    """Entering a Python function is what lets signal handlers and other threads run."""
 
 
-def _load_asyncio() -> tuple[object, type]:
+def _load_asyncio() -> tuple[object, ...]:
+    """In the order of AsyncioPart in csrc/python/asyncio/bridge.c."""
     from asyncio import get_running_loop
 
-    from ._futures.aio import RunFuture
+    from ._futures.aio import RunFuture, expire_later
 
-    return get_running_loop, RunFuture
+    return get_running_loop, RunFuture, expire_later
 
 
 _core.bind(
     SimpleNamespace(
         BrokenThreadPool=thread.BrokenThreadPool,
+        CallWithOptions=overrides.CallWithOptions,
         CancelledError=concurrent.futures.CancelledError,
         Condition=future.Condition,
-        DoneAndNotDoneFutures=_base.DoneAndNotDoneFutures,
+        DeadlockError=errors.DeadlockError,
         Future=future.Future,
         Interrupted=errors.Interrupted,
         InvalidStateError=concurrent.futures.InvalidStateError,
         RejectedError=errors.RejectedError,
+        Relay=future.Relay,
         ScheduledFuture=future.ScheduledFuture,
         View=view.ExecutorView,
         as_exception=errors.as_exception,
-        breathe=_breathe,
-        follow=future.follow,
-        foreign_standing=future.foreign_standing,
+        call_override=overrides.call_override,
+        do_nothing=_do_nothing,
+        hold_future=overrides.hold_future,
         installed_handlers=signals.installed_handlers,
         is_from_signal=signals.is_from_signal,
-        is_green=green.is_green,
         load_asyncio=_load_asyncio,
         log_callback_error=report.log_callback_error,
         log_error=report.log_error,
+        map_length_hint=maps.map_length_hint,
+        note_standard_wait=standard_waits.note_standard_wait,
         patched_submit=patched.patched_submit,
-        raise_unexpected_state=report.raise_unexpected_state,
+        release_held_futures=overrides.release_held_futures,
         report_failure=report.report_failure,
         report_uncaught=report.report_uncaught,
-        require_real_threads=green.require_real_threads,
-        standard_as_completed=_base.as_completed,
         standard_executor=thread.ThreadPoolExecutor,
-        standard_wait=_base.wait,
+        submit_inside_override=overrides.submit_inside_override,
         timedelta=datetime.timedelta,
-        unwatch_foreign=future.unwatch_foreign,
-        watch_foreign=future.watch_foreign,
     )
 )

@@ -1,8 +1,8 @@
 import asyncio
 import concurrent.futures
+import contextvars
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures._base import DoneAndNotDoneFutures
 from datetime import timedelta
 from types import GenericAlias
 from typing import Any, Final, Generic, ParamSpec, Self, TypeAlias, TypeVar, final
@@ -17,26 +17,42 @@ from ._support.unread import UnreadLog
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
-_F = TypeVar("_F", bound=concurrent.futures.Future[Any])
+_A = TypeVar("_A", bound=asyncio.Future[Any])
 _Seconds: TypeAlias = float | timedelta
-_Counts: TypeAlias = tuple[int, int, int, int, int, int, int, int, int, int, int]
-_Histogram: TypeAlias = tuple[int, float, tuple[tuple[float, int], ...]]
+_Histogram: TypeAlias = tuple[float, bytes]  # the total in seconds, and a uint64 for each bucket
 
 MAX_WORKERS: Final[int]
+UNBOUNDED: Final[int]
+BUCKET_BOUNDS: Final[bytes]  # an int64 of nanoseconds for each bucket of a histogram
+# The names in the core's enums, in order and separated by spaces.
+POLICIES: Final[str]
+QUEUE_KINDS: Final[str]
+STATES: Final[str]
 
-def bind(namespace: object, /) -> None: ...
-def trust_submit(function: object, /) -> None: ...
-def set_main_thread(ident: int, /) -> None: ...
-def seconds(value: _Seconds, name: str, allow_negative: bool = False, /) -> float: ...
-def flag(value: object, name: str, /) -> bool: ...
 def sleep(seconds: _Seconds, /) -> None: ...
 def interrupted() -> bool: ...
-def wait(
-    fs: Iterable[concurrent.futures.Future[_T]],
-    timeout: _Seconds | None = None,
-    return_when: str = "ALL_COMPLETED",
-) -> DoneAndNotDoneFutures[_T]: ...
-def as_completed(fs: Iterable[_F], timeout: _Seconds | None = None) -> Iterator[_F]: ...
+def bind(namespace: object, /) -> None:
+    """Give the extension the classes and helpers that are written in Python."""
+
+def trust_submit(function: object, /) -> None:
+    """Name the standard submit, while it is not patched."""
+
+def set_main_thread(ident: int, /) -> None:
+    """Name the thread that handles signals."""
+
+def seconds(value: _Seconds, name: str, allow_negative: bool = False, /) -> float:
+    """Check an argument that is a time, and return it in seconds."""
+
+def flag(value: object, name: str, /) -> bool:
+    """Check an argument that must be True or False."""
+
+def call_shielded(function: Callable[[], _T], /) -> _T:
+    """Call the function as if the calling task had not been interrupted."""
+
+def running_tasks(
+    pool: Pool, /
+) -> list[tuple[threading.Thread, Callable[..., Any], float | None]]:
+    """Return the thread, function and elapsed time of each busy worker."""
 
 @disjoint_base
 class FutureBase(Generic[_T]):
@@ -50,10 +66,24 @@ class FutureBase(Generic[_T]):
     def add_done_callback(self, fn: Callable[[Future[_T]], object]) -> None: ...
     def set_result(self, result: _T) -> None: ...
     def set_exception(self, exception: BaseException | None) -> None: ...
-    def set_running_or_notify_cancel(self) -> bool: ...
     def interrupt(self) -> bool: ...
     def _delay(self) -> float: ...
-    def _join(self) -> None: ...
+    def _mark_read(self) -> None:
+        """Keep its exception, now or later, from being logged as unread."""
+    @property
+    def _tpool_pool(self) -> Pool | None: ...
+
+class StandardFuture(FutureBase[_T]):
+    """Adds the standard future's private attributes."""
+
+@final
+class Completions:
+    """Futures that are watched until they are done. The timeout counts from its creation."""
+
+    def __new__(cls, timeout: _Seconds | None, stop_on_failure: bool = False) -> Self: ...
+    def watch(self, futures: Iterable[concurrent.futures.Future[Any]], /) -> None: ...
+    def wait(self, for_all: bool, /) -> list[Any]: ...
+    def close(self) -> None: ...
 
 @final
 class Task:
@@ -68,13 +98,19 @@ class Task:
     def run(self) -> None: ...
 
 @final
-class Ticket:
-    def __call__(self, *args: object, **kwargs: object) -> None: ...
-    def arm(self, thread: threading.Thread, /) -> None: ...
-    def revoke(self) -> None: ...
-
-@final
 class MapIterator(Generic[_T]):
+    def __new__(
+        cls,
+        submitter: Submitter,
+        fn: Callable[..., _T],
+        iterators: tuple[Iterator[Any], ...],
+        timeout: _Seconds | None,
+        window: int,
+        ordered: bool,
+        bulk: bool,
+        may_block: bool,
+        return_exceptions: bool,
+    ) -> Self: ...
     def __iter__(self) -> Self: ...
     def __next__(self) -> _T: ...
     def __length_hint__(self) -> int: ...
@@ -88,12 +124,12 @@ class Pool:
         sizing: Sizing,
         queue: int,
         queue_first: bool,
+        adaptive: bool,
         timings: bool,
         block_timeout: float,
-        daemon: bool,
         propagate_context: bool,
-        unread_log: UnreadLog | None,
         stop_on_error: bool,
+        unread_log: UnreadLog | None,
         before_execute: Callable[..., object] | None,
         after_execute: Callable[..., object] | None,
     ) -> Self: ...
@@ -105,16 +141,26 @@ class Pool:
     def queued(self) -> int: ...
     @property
     def broken(self) -> BaseException | None: ...
-    def resize(self, expected: Sizing, sizing: Sizing, /) -> bool: ...
-    def prestart(self) -> bool: ...
-    def shutdown(self, cancel_futures: bool, /) -> None: ...
-    def close_for_exit(self) -> None: ...
-    def stop(self) -> list[Task]: ...
+    def resize(self, expected: Sizing, sizing: Sizing, /) -> bool:
+        """Apply `sizing` if the present one is `expected`."""
+    def prestart(self) -> bool:
+        """Start a core worker if one is missing, and say whether it was."""
+    def work(self, ticket: int, thread: threading.Thread, /) -> None:
+        """Be the worker that the ticket was reserved for, until that retires."""
+    def revoke(self, ticket: int, error: BaseException, /) -> None:
+        """Give the ticket's place up, unless a worker has taken it."""
+    def shutdown(self, state: int, horizon: float | None, cancelled: list[Task] = ..., /) -> None:
+        """Advance to `state`. Cancel the tasks not due within `horizon` seconds; all if None."""
+    def close_for_exit(self) -> None:
+        """Shut down, and tell later submitters that the interpreter is exiting."""
     def await_termination(self, timeout: _Seconds | None, /) -> bool: ...
-    def take(self, timeout: _Seconds | None, /) -> list[Task]: ...
+    def take(self, timeout: _Seconds | None, /) -> list[Task]:
+        """Take out the next due task, if one comes in time."""
     def drain(self) -> list[Task]: ...
-    def stats(self) -> tuple[int, _Counts, tuple[_Histogram, ...]]: ...
-    def running(self) -> list[tuple[threading.Thread, Callable[..., Any], float | None]]: ...
+    def make_future(self) -> Future[Any]:
+        """Return a future with no task. A wait for it still counts as one for the pool's work."""
+    def stats(self) -> tuple[int, bytes, _Histogram | None, _Histogram | None]:
+        """Return the state, the counts of Stats as uint64s, and the two histograms."""
 
 @disjoint_base
 class Submitter:
@@ -126,22 +172,6 @@ class Submitter:
     def run(
         self, fn: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.kwargs
     ) -> asyncio.Future[_T]: ...
-    def map(
-        self,
-        fn: Callable[..., _T],
-        *iterables: Iterable[Any],
-        timeout: _Seconds | None = None,
-        chunksize: int = 1,
-        buffersize: int | None = None,
-    ) -> MapIterator[_T]: ...
-    def map_unordered(
-        self,
-        fn: Callable[..., _T],
-        *iterables: Iterable[Any],
-        timeout: _Seconds | None = None,
-        buffersize: int | None = None,
-        return_exceptions: bool = False,
-    ) -> MapIterator[_T]: ...
     def options(
         self,
         *,
@@ -149,8 +179,27 @@ class Submitter:
         delay: _Seconds | None = None,
         front: bool | None = None,
     ) -> ExecutorView: ...
-    def _tpool_within(self, timeout: _Seconds | None, /) -> ExecutorView: ...
-    def _tpool_recall(self) -> None: ...
+    def _tpool_run(
+        self,
+        awaitable: _A,
+        context: contextvars.Context | None,
+        fn: Callable[..., object],
+        /,
+        *args: Any,
+        **kwargs: Any,
+    ) -> _A:
+        """Like run(), with the given RunFuture. With no context, the task gets submit()'s."""
+    def _tpool_within(self, timeout: _Seconds | None, /) -> ExecutorView:
+        """Return a view that raises TimeoutError rather than wait for room beyond `timeout`."""
+    def _tpool_revoke(self) -> None:
+        """Make such a view raise CancelledError rather than wait for room, from now on."""
+    def _tpool_for_helpers(self, holds: bool, /) -> ExecutorView:
+        """Return a view past any override, with the caller's options and not the task's."""
+    def _tpool_admit(self, future: concurrent.futures.Future[Any], /) -> None:
+        """Offer the pool a future from a view that `holds`, with this view's options."""
+    @property
+    def _tpool_is_plain(self) -> bool:
+        """Whether the view has no options for its task or its caller."""
 
 class Scheduler(Submitter):
     def schedule(

@@ -33,6 +33,7 @@ _GAUGES = (
     ("tpool_idle_workers", "idle_workers", "Workers that wait for a task."),
     ("tpool_largest_workers", "largest_workers", "The most workers that there have been at once."),
     ("tpool_running_tasks", "running", "Tasks that are running."),
+    ("tpool_concurrency", "concurrency", "How many quick tasks the pool lets run at once."),
     ("tpool_queued_tasks", "queued", "Tasks in the queue."),
     ("tpool_blocked_submitters", "blocked_submitters", "Callers that wait for room."),
 )

@@ -181,6 +181,7 @@ static PyMethodDef scheduler_methods[] = {
 };
 
 static PyGetSetDef submitter_getset[] = {
+    {"_tpool_is_plain", submitter_is_plain, NULL, NULL, NULL},
     {"_tpool_pool", submitter_get_pool, submitter_set_pool, NULL, NULL},
     {0},
 };

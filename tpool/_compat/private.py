@@ -5,14 +5,16 @@ import queue
 import threading
 import weakref
 from concurrent.futures import thread as standard
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import _core
-from .._pool.stats import State
-from .._pool.threads import WorkerThreads
 from .._support import checks
+from .._support.state import State
 from . import patched
 from .attributes import pool_property
+
+if TYPE_CHECKING:
+    from .._pool.threads import WorkerThreads
 
 Standard = standard.ThreadPoolExecutor
 
@@ -56,7 +58,7 @@ class WorkQueue:
 class PrivateNames(_core.Submitter, Standard):
     """Assignments before __init__ are ignored, since the standard __init__ overwrites them."""
 
-    _tpool_threads: WorkerThreads
+    _tpool_threads: "WorkerThreads"
     _initializer: Any
     _initargs: Any
 
@@ -100,7 +102,7 @@ class PrivateNames(_core.Submitter, Standard):
     @_shutdown.setter
     def _shutdown(self, value: bool) -> None:
         if value and self._tpool_is_initialized:
-            self._tpool_pool.shutdown(False)
+            self._tpool_pool.shutdown(State.SHUTDOWN, math.inf)
 
     @pool_property
     def _broken(self) -> Any:

@@ -1,6 +1,7 @@
 """The asyncio future that run() returns. Imported on first use, since asyncio is slow to load."""
 
 import asyncio
+from collections.abc import Callable
 from typing import Any
 
 from .future import AnyFuture
@@ -51,3 +52,9 @@ def _for_coroutines(error: BaseException) -> BaseException:
         return replacement
     converted: BaseException = asyncio.futures._convert_future_exc(error)  # type: ignore[attr-defined]
     return converted
+
+
+def expire_later(awaitable: RunFuture, seconds: float, expire: Callable[[], object]) -> None:
+    """Have the loop call expire(), which rejects the task if it is still waiting for room."""
+    timer = awaitable.get_loop().call_later(seconds, expire)
+    awaitable.add_done_callback(lambda _: timer.cancel())  # or it would keep the result alive

@@ -1,13 +1,14 @@
-"""The futures that pools return, and helpers for waiting on other kinds of future."""
+"""The futures that pools return, and a way to watch other kinds of future."""
 
 import _thread
 import concurrent.futures
 import threading
-from concurrent.futures._base import CANCELLED_AND_NOTIFIED, FINISHED
-from functools import cached_property, partial
+from concurrent.futures._base import CANCELLED, CANCELLED_AND_NOTIFIED, FINISHED
+from functools import cached_property
 from typing import Any, TypeVar
 
 from .. import _core
+from .._support.green import require_real_threads
 
 T = TypeVar("T")
 AnyFuture = concurrent.futures.Future[Any]
@@ -15,10 +16,37 @@ AnyFuture = concurrent.futures.Future[Any]
 
 # The two bases are combined in Python, not in C: the C type has its own layout for __dict__, and
 # the deallocator of a Python class frees a long chain of futures without overflowing the stack.
-class Future(_core.FutureBase[T], concurrent.futures.Future[T]):
+class Future(_core.StandardFuture[T], concurrent.futures.Future[T]):
     """The outcome of a call: the standard future, implemented in C, with interrupt() added."""
 
     __module__ = "tpool"
+
+    def __init__(self) -> None:  # pools do not call this
+        require_real_threads()
+
+    def __repr__(self) -> str:
+        state, error, result = self._state, self._exception, self._result
+        words = "cancelled" if state.startswith(CANCELLED) else state.lower()
+        if state == FINISHED:
+            verb, value = ("returned", result) if error is None else ("raised", error)
+            words += f" {verb} {type(value).__name__}"
+        return f"<{type(self).__name__} at {id(self):#x} state={words}>"
+
+    def set_running_or_notify_cancel(self) -> bool:
+        """For executors: mark the future as running, or return False if it was cancelled."""
+        with self._condition:
+            # A pool's future has notified its waiters when it was cancelled.
+            if self._tpool_pool is not None and self._state == CANCELLED_AND_NOTIFIED:
+                return False
+            return super().set_running_or_notify_cancel()
+
+    def _get_snapshot(self) -> tuple[bool, bool, Any, BaseException | None]:
+        """For asyncio in Python 3.15 and later: done, cancelled, the result and the exception."""
+        if not self.done():
+            return False, False, None, None
+        if self.cancelled():
+            return True, True, None, None
+        return True, False, self._result, self.exception()
 
 
 class ScheduledFuture(Future[T]):
@@ -56,30 +84,38 @@ class Condition(_thread.RLock):  # type: ignore[misc]  # final only in the stubs
             self._full.notify_all()
 
 
-def foreign_standing(future: AnyFuture) -> int:
-    """For a future that is not tpool's: 0 if not done for wait(), 2 if it failed, else 1."""
-    with future._condition:
-        if future._state not in (CANCELLED_AND_NOTIFIED, FINISHED):
-            return 0
-        return 1 if future._exception is None else 2
+class Relay(_core.FutureBase[None]):
+    """Ends when a future of another kind does, so that the extension need only watch its own kind.
 
+    It is one of that future's waiters until it is closed. It does not take over the outcome.
+    """
 
-def watch_foreign(future: AnyFuture, waiter: Any) -> bool:
-    """Have the future tell the waiter when it is done. Return False if it is already."""
-    if not hasattr(future, "_waiters"):
-        raise TypeError(f"expected a concurrent.futures.Future, not {type(future).__name__}")
-    with future._condition:
-        if foreign_standing(future):
-            return False
-        future._waiters.append(waiter)
-        return True
-
-
-def unwatch_foreign(future: AnyFuture, waiter: Any) -> None:
-    if hasattr(future, "_waiters"):
+    def __init__(self, future: AnyFuture) -> None:
+        if not hasattr(future, "_waiters"):
+            raise TypeError(f"expected a concurrent.futures.Future, not {type(future).__name__}")
+        self._future = future
         with future._condition:
-            if waiter in future._waiters:
-                future._waiters.remove(waiter)
+            if future._state not in (CANCELLED_AND_NOTIFIED, FINISHED):
+                future._waiters.append(self)  # type: ignore[arg-type]
+            elif future._exception is None:
+                self.add_result(future)
+            else:
+                self.add_exception(future)
+
+    def add_result(self, future: AnyFuture) -> None:
+        if not self.done():
+            self.set_result(None)
+
+    add_cancelled = add_result
+
+    def add_exception(self, future: AnyFuture) -> None:
+        if not self.done():
+            self.set_exception(Exception())
+
+    def close(self) -> None:
+        with self._future._condition:
+            if self in (waiters := self._future._waiters):  # type: ignore[comparison-overlap]
+                waiters.remove(self)  # type: ignore[arg-type]
 
 
 def mirror(copy: AnyFuture, original: AnyFuture) -> None:
@@ -92,10 +128,3 @@ def mirror(copy: AnyFuture, original: AnyFuture) -> None:
         copy.set_result(original._result)
     else:
         copy.set_exception(original._exception)
-
-
-def follow(original: AnyFuture) -> AnyFuture:
-    """Return a new future that will get the same outcome."""
-    copy: AnyFuture = Future()
-    original.add_done_callback(partial(mirror, copy))
-    return copy

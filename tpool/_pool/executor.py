@@ -14,11 +14,12 @@ from .._compat.attributes import pool_property, pool_setting, prefer_later_bases
 from .._compat.private import PrivateNames, Standard, default_name, refuse_private_overrides
 from .._support import checks
 from .._support.green import is_green, require_real_threads
+from .._support.state import State
 from .._support.unread import UnreadLog
 from . import process
 from .queues import BlockingQueue, as_queue
 from .settings import initial_sizing
-from .stats import RunningTask, State, Stats, snapshot
+from .stats import RunningTask, Stats, snapshot
 from .threads import WorkerThreads, daemon_threads_allowed
 from .view import Submitting
 
@@ -68,6 +69,7 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
         cancel_on_exit_error: Whether leaving `with` by an exception stops the pool first.
         log_unread_errors: Whether exceptions that nobody reads are logged; by default they are.
         timings: Whether to record queue waits and run times.
+        adaptive: Whether to run only as many quick tasks at once as makes the pool faster.
     """
 
     __module__ = "tpool"
@@ -98,6 +100,7 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
         cancel_on_exit_error: bool = False,
         log_unread_errors: bool | None = None,
         timings: bool = False,
+        adaptive: bool = True,
     ) -> None:
         require_real_threads()
         refuse_private_overrides(type(self))
@@ -131,7 +134,7 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
             queue_first=sizing.queue_first,
             timings=_core.flag(timings, "timings"),
             block_timeout=_checked_block_timeout(block_timeout, on_reject),
-            daemon=threads.daemon,
+            adaptive=_core.flag(adaptive, "adaptive"),
             propagate_context=propagate_context,
             unread_log=unread_log,
             stop_on_error=self._tpool_stop_on_error,
@@ -216,30 +219,37 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
 
     # Life cycle
 
-    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        """Refuse new tasks. The accepted ones still run, unless `cancel_futures` is true.
+    def shutdown(
+        self, wait: bool = True, *, cancel_futures: bool = False, cancel_delayed: bool = False
+    ) -> None:
+        """Refuse new tasks. The accepted ones still run, unless they are cancelled.
 
-        With `wait`, return when they have and the workers have ended. Called from one of the
-        pool's own threads, it waits only for the others.
+        `cancel_futures` cancels all that have not started, and `cancel_delayed` those that are not
+        yet due. With `wait`, return when the others have run and the workers have ended, even if
+        the calling task is interrupted. One of the pool's own threads waits only for the others.
         """
-        self._tpool_pool.shutdown(cancel_futures)
-        if wait and self._tpool_await(None) and not sys.is_finalizing():
+        horizon = 0 if _core.flag(cancel_delayed, "cancel_delayed") else math.inf
+        self._tpool_pool.shutdown(State.SHUTDOWN, None if cancel_futures else horizon)
+        has_terminated = wait and _core.call_shielded(lambda: self._tpool_await(None))
+        if has_terminated and not sys.is_finalizing():
             self._tpool_threads.join()
 
     def shutdown_now(self, grace: Seconds = 0) -> list[_core.Task]:
         """Refuse new tasks, give the backlog up to `grace`, and then stop, waiting no longer.
 
-        Running tasks are interrupted. Queued ones are cancelled and returned.
+        Running tasks are interrupted. Queued ones are cancelled and returned: at once, if they
+        would come due only after the grace.
         """
-        pool = self._tpool_pool
         grace = _core.seconds(grace, "grace")
+        tasks: list[_core.Task] = []
+        late: list[_core.Task] = []
         try:
             if grace:
-                pool.shutdown(False)
+                self._tpool_pool.shutdown(State.SHUTDOWN, grace, late)
                 self._tpool_await(grace)
         finally:
-            tasks = pool.stop()
-        return tasks
+            self._tpool_pool.shutdown(State.STOP, None, tasks)
+        return tasks + sorted(late, key=lambda task: task.future._delay() if task.future else 0)
 
     def await_termination(self, timeout: Seconds | None = None) -> bool:
         """Wait until the state is TERMINATED, and return whether it is."""
@@ -273,7 +283,7 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
         exc_tb: TracebackType | None,
     ) -> Literal[False]:
         self._tpool_stop_if(exc_type is not None)
-        self._tpool_pool.shutdown(False)
+        self._tpool_pool.shutdown(State.SHUTDOWN, math.inf)
         wait = threading.current_thread() not in self._tpool_threads.started
         # shutdown() blocks and may be overridden, so it runs on a thread of its own.
         name = f"{self._tpool_threads.name}-closer"
@@ -288,7 +298,7 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
 
     def _tpool_stop_if(self, has_failed: bool) -> None:
         if has_failed and self._tpool_cancel_on_exit_error:
-            self._tpool_pool.stop()
+            self._tpool_pool.shutdown(State.STOP, None)
 
     # Inspection
 
@@ -298,7 +308,7 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
 
     def running_tasks(self) -> list[RunningTask]:
         """Return the task that each busy worker is running."""
-        return list(itertools.starmap(RunningTask, self._tpool_pool.running()))
+        return list(itertools.starmap(RunningTask, _core.running_tasks(self._tpool_pool)))
 
     @pool_property
     def name(self) -> str:

@@ -10,22 +10,14 @@ from .._support import checks
 MAX_RING_CAPACITY = 2**26
 
 
-class Kind(enum.IntEnum):
-    """The values of tp_queue_kind in csrc/core/pool.h."""
-
-    LINKED = 0
-    RING = 1
-    DEQUE = 2
-    HANDOFF = 3
-    PRIORITY = 4
-    DELAY = 5
+Kind: Any = enum.IntEnum("Kind", _core.QUEUE_KINDS, start=0)  # type: ignore[misc]
 
 
 class BlockingQueue:
     """The base of the six queues. Each serves one pool; tasks get in only by being submitted."""
 
     __module__ = "tpool"
-    _kind: ClassVar[Kind]
+    _kind: ClassVar[int]
     _pool: _core.Pool | None = None
 
     def __init__(self, capacity: int | None = None) -> None:

@@ -1,8 +1,7 @@
 """The options that a live pool can change, and the rules for combining them."""
 
 import math
-import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .. import _core
@@ -10,8 +9,8 @@ from .._support import checks
 from .._support.cpus import standard_cpu_count
 from .queues import BlockingQueue, Kind
 
-# In the order of tp_policy in csrc/core/pool.h, where a handler comes next.
-POLICIES = ("abort", "caller_runs", "discard", "discard_oldest", "block")
+_CORE_POLICIES = _core.POLICIES.lower().split()
+POLICIES = tuple(name for name in _CORE_POLICIES if name != "handler")
 GROWTH_ORDERS = ("threads_first", "queue_first")
 FIFO_KINDS = (Kind.LINKED, Kind.RING, Kind.DEQUE)
 
@@ -26,11 +25,12 @@ class Sizing:
     allow_core_timeout: bool
     capacity: int | None
     policy: str | None  # None: a handler. It may refer to the executor, so only that holds it
-    kind: Kind
+    kind: int
     queue_first: bool
+    worker_limit: int = field(init=False)  # max_workers as a whole number
 
     def __post_init__(self) -> None:
-        limit = checks.worker_limit(self.max_workers)
+        self.worker_limit = limit = checks.worker_limit(self.max_workers)
         if self.core_workers is not None:
             self.core_workers = checks.whole_number("core_workers", self.core_workers, 0)
         self.keep_alive = _core.seconds(self.keep_alive, "keep_alive")
@@ -72,14 +72,13 @@ class Sizing:
 
     def for_core(self) -> tuple[int, int, int, float, bool, int]:
         """Return the fields of the C struct tp_limits, in order."""
-        limit = checks.worker_limit(self.max_workers)
         return (
-            limit if self.core_workers is None else self.core_workers,
-            limit,
-            -1 if self.capacity is None else min(self.capacity, sys.maxsize // 2),
+            self.worker_limit if self.core_workers is None else self.core_workers,
+            self.worker_limit,
+            _core.UNBOUNDED if self.capacity is None else min(self.capacity, _core.UNBOUNDED),
             self.keep_alive,
             self.allow_core_timeout,
-            len(POLICIES) if self.policy is None else POLICIES.index(self.policy),
+            _CORE_POLICIES.index(self.policy or "handler"),
         )
 
     def changed(self, *, capacity: Any = None, on_reject: Any = None, **changes: Any) -> "Sizing":
@@ -136,7 +135,7 @@ def _default_max_workers(core_workers: Any, can_grow: bool) -> int:
     return max(checks.whole_number("core_workers", core_workers, 0), standard if can_grow else 1)
 
 
-def _never_fills(kind: Kind, capacity: int | None) -> bool:
+def _never_fills(kind: int, capacity: int | None) -> bool:
     """Return whether the queue never makes the pool grow. A full DelayQueue does not."""
     return capacity is None or kind is Kind.DELAY
 

@@ -1,23 +1,16 @@
 """What a pool reports about itself."""
 
-import enum
+import itertools
 import math
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from .. import _core
+from .._support.state import State
 
-
-class State(enum.IntEnum):
-    """A pool's stage in its life cycle. It never goes back."""
-
-    RUNNING = 0
-    SHUTDOWN = 1
-    STOP = 2
-    TIDYING = 3
-    TERMINATED = 4
+_BOUNDS = [bound / 1e9 for bound in memoryview(_core.BUCKET_BOUNDS).cast("q")[:-1]] + [math.inf]
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +44,8 @@ class Stats:
     """One consistent snapshot of a pool.
 
     `submitted` counts accepted tasks: when none is pending it is succeeded + failed + cancelled.
-    `rejected` counts the others. The two histograms are None without `timings=True`.
+    `rejected` counts the others. `concurrency` is how many quick tasks the pool lets run at once at
+    present. The two histograms are None without `timings=True`.
     """
 
     state: State
@@ -66,6 +60,7 @@ class Stats:
     failed: int
     cancelled: int
     rejected: int
+    concurrency: int = field(default=0, kw_only=True)
     queue_wait: Histogram | None = None
     run_time: Histogram | None = None
 
@@ -80,5 +75,15 @@ class RunningTask:
 
 
 def snapshot(pool: _core.Pool) -> Stats:
-    state, counts, histograms = pool.stats()
-    return Stats(State(state), *counts, *(Histogram(*fields) for fields in histograms))
+    state, packed, queue_wait, run_time = pool.stats()
+    *counts, concurrency = memoryview(packed).cast("Q")
+    fields: list[Any] = [State(state), *counts, _histogram(queue_wait), _histogram(run_time)]
+    return Stats(*fields, concurrency=concurrency)
+
+
+def _histogram(packed: tuple[float, bytes] | None) -> Histogram | None:
+    if packed is None:
+        return None
+    total, counts = packed
+    cumulative = list(itertools.accumulate(memoryview(counts).cast("Q")))
+    return Histogram(cumulative[-1], total, tuple(zip(_BOUNDS, cumulative, strict=True)))

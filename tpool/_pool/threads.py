@@ -21,6 +21,7 @@ from .._support.registry import Registry
 from .._support.report import LOGGER, STANDARD_LOGGER, log_error
 from .._support.signals import installed_handlers, is_from_signal
 from .._support.unread import UnreadLog
+from .target import WorkerTarget
 
 # Pools that are nested deeper share the last level, so an endless chain cannot hold up exit.
 MAX_LEVEL = 16
@@ -37,10 +38,7 @@ _this_thread = _ThisThread()
 
 
 class WorkerThreads:
-    """Starts, sets up and joins the threads of one pool.
-
-    A Ticket is a reserved place in the pool, and the target of the thread that is to fill it.
-    """
+    """Starts, sets up and joins the threads of one pool."""
 
     def __init__(
         self,
@@ -76,23 +74,27 @@ class WorkerThreads:
         self._numbers = itertools.count()
         self._has_warned = False
 
-    def start(self, ticket: _core.Ticket) -> Exception | None:
+    def start(self, pool: _core.Pool, ticket: int) -> Exception | None:
         """Start a worker, or return the error that prevented it. A signal's error is raised."""
         handlers = installed_handlers()
+        target = WorkerTarget(pool, ticket)
         try:
             # In an empty context, so that the worker inherits no variables from the submitter.
-            contextvars.Context().run(self._start_thread, ticket)
+            contextvars.Context().run(self._start_thread, target)
         except Exception as error:
             if is_from_signal(error, handlers):
                 raise
             return error
+        finally:
+            target.starter = None
+        target.is_awaited = True
         self._has_warned = False
         return None
 
-    def _start_thread(self, ticket: _core.Ticket) -> None:
+    def _start_thread(self, target: WorkerTarget) -> None:
         require_real_threads()
-        thread = self._make_thread(ticket, f"{self.name}_{next(self._numbers)}")
-        ticket.arm(thread)
+        thread = self._make_thread(target, f"{self.name}_{next(self._numbers)}")
+        target.arm(thread)
         self._starting.add(thread)
         thread.start()
         if thread.ident is None:
@@ -101,17 +103,17 @@ class WorkerThreads:
         if thread in self._retired or not thread.is_alive():
             self.started.discard(thread)
 
-    def _make_thread(self, ticket: _core.Ticket, name: str) -> threading.Thread:
+    def _make_thread(self, target: WorkerTarget, name: str) -> threading.Thread:
         if self._factory is None:
-            return threading.Thread(target=ticket, name=name, daemon=self.daemon)
-        thread = self._factory(target=ticket, name=name)
+            return threading.Thread(target=target, name=name, daemon=self.daemon)
+        thread = self._factory(target=target, name=name)
         if not isinstance(thread, threading.Thread):
             raise TypeError(f"thread_factory must return an unstarted Thread, not {thread!r}")
         if thread.ident is not None:
             raise RuntimeError("thread_factory must return an unstarted Thread, not a started one")
         if self.daemon:
             thread.daemon = True
-        _revoke_after_run(thread, ticket)
+        _revoke_after_run(thread, target)
         return thread
 
     def warn(self, error: BaseException) -> None:
@@ -219,7 +221,7 @@ def call_and_log(function: Callable[..., object], *args: object) -> None:
         log_error("calling", function, error)
 
 
-def _revoke_after_run(thread: threading.Thread, ticket: _core.Ticket) -> None:
+def _revoke_after_run(thread: threading.Thread, target: WorkerTarget) -> None:
     """A thread that ends without calling its target must not keep a place in the pool."""
     run = thread.run
 
@@ -228,6 +230,6 @@ def _revoke_after_run(thread: threading.Thread, ticket: _core.Ticket) -> None:
             run()
         finally:
             vars(self).pop("run", None)
-            ticket.revoke()
+            target.revoke()
 
     vars(thread)["run"] = MethodType(guarded_run, thread)

@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 
 from .. import _core
 from .._futures.future import AnyFuture, Future
+from .._futures.waiting import as_completed, wait
+from .maps import start_map
 
 T = TypeVar("T")
 
@@ -17,6 +19,52 @@ class Submitting(_core.Submitter):
     """What executors and their views share."""
 
     __slots__ = ()
+
+    def map(
+        self,
+        fn: Callable[..., T],
+        *iterables: Iterable[Any],
+        timeout: float | timedelta | None = None,
+        chunksize: int = 1,
+        buffersize: int | None = None,
+    ) -> "_core.MapIterator[T]":
+        """Like the built-in map(), with the calls made on workers.
+
+        All of the input is read at once, or `buffersize` items ahead of the results. `timeout`
+        counts from this call. `chunksize` is ignored, as in the standard thread pool.
+        """
+        results: _core.MapIterator[T] = start_map(
+            self, fn, iterables, timeout, buffersize, ordered=True
+        )
+        return results
+
+    def map_unordered(
+        self,
+        fn: Callable[..., T],
+        *iterables: Iterable[Any],
+        timeout: float | timedelta | None = None,
+        buffersize: int | None = None,
+        return_exceptions: bool = False,
+        live: bool = False,
+    ) -> "_core.MapIterator[T]":
+        """Like map(), with the results in order of completion.
+
+        The input is read up to `buffersize` items ahead, by default max(64, 4 * max_workers), so it
+        may be endless. With `return_exceptions`, a call's exception is yielded instead of raised.
+        With `live`, the input is read on a thread of its own, so that results, the timeout and
+        Ctrl-C come through while it blocks.
+        """
+        results: _core.MapIterator[T] = start_map(
+            self,
+            fn,
+            iterables,
+            timeout,
+            buffersize,
+            ordered=False,
+            return_exceptions=_core.flag(return_exceptions, "return_exceptions"),
+            live=_core.flag(live, "live"),
+        )
+        return results
 
     def invoke_all(
         self, callables: Iterable[Callable[[], T]], timeout: float | timedelta | None = None
@@ -29,11 +77,8 @@ class Submitting(_core.Submitter):
         futures: list[Future[T]] = []
         try:
             futures.extend(_submit_until(self._tpool_within(timeout), calls, deadline))
-            if timeout is None:
-                for future in futures:
-                    _join(future)
-            elif len(futures) == len(calls):
-                _core.wait(futures, deadline - time.monotonic())
+            if len(futures) == len(calls):
+                wait(futures, deadline - time.monotonic())
         finally:
             _stop(futures)
         return futures + [_cancelled_future() for _ in calls[len(futures) :]]
@@ -55,7 +100,7 @@ class Submitting(_core.Submitter):
         def note_if_succeeded(done: AnyFuture) -> None:
             if _has_succeeded(done):
                 winners.append(done)
-                view._tpool_recall()
+                view._tpool_revoke()
 
         try:
             for future in _submit_until(view, calls, deadline):
@@ -63,7 +108,7 @@ class Submitting(_core.Submitter):
                 future.add_done_callback(note_if_succeeded)
                 if winners:
                     break
-            for done in winners or _core.as_completed(futures, deadline - time.monotonic()):
+            for done in winners or as_completed(futures, deadline - time.monotonic()):
                 if _has_succeeded(done):
                     result: T = done.result()
                     return result
@@ -107,21 +152,13 @@ def _submit_until(
             return
         try:
             future = view.submit(call)
-        except concurrent.futures.CancelledError:  # recalled
+        except concurrent.futures.CancelledError:  # a result has come, so it need not wait for room
             return
         except TimeoutError:
             if time.monotonic() < deadline:
                 raise
             return
         yield future
-
-
-def _join(future: AnyFuture) -> None:
-    """Unlike wait(), this lets a worker run the task itself when no other can."""
-    if isinstance(future, Future):
-        future._join()
-    else:
-        _core.wait([future])
 
 
 def _stop(futures: Iterable[AnyFuture]) -> None:

@@ -7,6 +7,12 @@ class RejectedError(RuntimeError):
     __module__ = "tpool"
 
 
+class DeadlockError(RuntimeError):
+    """Every worker of a pool waits for another, and a spare worker cannot end that."""
+
+    __module__ = "tpool"
+
+
 class Interrupted(BaseException):
     """A blocking call was made in a task that has been asked to stop.
 

@@ -3,7 +3,7 @@
 import logging
 import threading
 from concurrent.futures import Future
-from typing import Any, NoReturn
+from typing import Any
 
 from . import sentry
 
@@ -18,11 +18,6 @@ def log_error(doing: str, culprit: object, error: BaseException) -> None:
 
 def log_callback_error(future: Future[Any], error: BaseException) -> None:
     STANDARD_LOGGER.error("exception calling callback for %r", future, exc_info=exc_info(error))
-
-
-def raise_unexpected_state(future: Future[Any]) -> NoReturn:
-    STANDARD_LOGGER.critical("Future %s in unexpected state: %s", id(future), future._state)
-    raise RuntimeError("Future in unexpected state")
 
 
 def report_uncaught(error: BaseException) -> None:

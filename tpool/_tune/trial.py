@@ -19,7 +19,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .. import _core
+from .._futures.waiting import wait
 from .._pool.executor import ThreadPoolExecutor
 from .._pool.threads import daemon_threads_allowed
 from .report import Trial, TuneError, counted, describe_error
@@ -69,13 +69,13 @@ class _Mark(NamedTuple):
 def measure(workload: Workload, workers: int, duration: float) -> Measurement:
     load = _Load(workload, workers, duration)
     # As daemons, and not waited for after Ctrl-C, so that a stuck task cannot hold the process.
-    pool = ThreadPoolExecutor(workers, "tune", daemon=daemon_threads_allowed())
+    pool = ThreadPoolExecutor(workers, "tune", daemon=daemon_threads_allowed(), adaptive=False)
     try:
         _start_all(pool, workers)
         futures = [pool.submit(load.drive) for _ in range(workers)]
         memory, gil_wait = _watch(load, min(duration / 10, _LONGEST_SAMPLE_INTERVAL))
         if not load.failures:
-            _core.wait(futures)  # a measurement that went well cuts no call short
+            wait(futures)  # a measurement that went well cuts no call short
     finally:
         load.stop()
         pool.shutdown_now()

@@ -72,10 +72,10 @@ static inline Outcome outcome_of(ModuleState *state, PyObject *result)
     return result ? (Outcome){FINISHED, into_shared_ref(result), false} : outcome_of_error(state);
 }
 
-/* A task that stops because it was asked to has nothing to report. */
+/* On the thread that ran the task. One that stops because it was asked to has nothing to report. */
 static inline bool is_worth_logging(const ModuleState *state, PyObject *error)
 {
-    return !PyErr_GivenExceptionMatches(error, state->py.Interrupted);
+    return !tp_interrupted() || !PyErr_GivenExceptionMatches(error, state->py.Interrupted);
 }
 
 /* Both of a future's locks, held so that its phase can be changed. */

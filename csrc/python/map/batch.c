@@ -202,8 +202,7 @@ static void batch_finalize(PyObject *op)
     PyObject *errors = PyList_New(0);
     for (size_t item = 0; !PyErr_Occurred() && item < tp_results_size(&self->results); item++) {
         PyObject *error = *batch_row(self, item);
-        if (tp_results_mark(&self->results, item) == TP_HAS_ERROR && error &&
-            is_worth_logging(self->pool->state, error)) {
+        if (tp_results_mark(&self->results, item) == TP_HAS_ERROR && error) {
             PyList_Append(errors, error);
         }
     }

@@ -32,7 +32,7 @@ static Outcome run_item(Batch *batch, size_t item, Worker *worker)
     worker_yield_before(worker, batch->fn);
     Outcome outcome = outcome_of(batch->pool->state, call_item(batch, item, worker));
     batch_clear_row(batch, item);
-    if (outcome.has_failed) {
+    if (outcome.has_failed && is_worth_logging(batch->pool->state, outcome.value)) {
         batch->has_errors = true;
     } else if (!tp_results_are_wanted(&batch->results)) {
         Py_CLEAR(outcome.value);

@@ -2,14 +2,6 @@
 
 #include "python/support/types.h"
 
-/* Calls the callable that Python has returned, with the function and its arguments. */
-static PyObject *forward_to(PyObject *callable, const CallView *view)
-{
-    PyObject *future = callable ? call_view_forward(view, callable) : NULL;
-    Py_XDECREF(callable);
-    return future;
-}
-
 /* ---- A patch on the standard submit ---- */
 
 PyObject *module_trust_submit(PyObject *module, PyObject *function)
@@ -42,12 +34,10 @@ static PyObject *submit_past_override(Submitter *executor, const Options *option
     }
     Options past_patch = *options;
     past_patch.skips_override = past_patch.skips_patch = true;
-    PyObject *direct = view_new(executor, &past_patch);
-    PyObject *submit =
-        direct ? PyObject_CallFunctionObjArgs(state->py.patched_submit, executor, direct, NULL)
-               : NULL;
-    Py_XDECREF(direct);
-    return forward_to(submit, view);
+    PyObject *leading[] = {(PyObject *)executor, view_new(executor, &past_patch)};
+    PyObject *future = leading[1] ? call_view_forward(view, state->py.patched_submit, leading, 2) : NULL;
+    Py_XDECREF(leading[1]);
+    return future;
 }
 
 /* ---- An overridden submit, which has no parameter for options ---- */
@@ -58,22 +48,36 @@ static bool has_order(const TaskOptions *options)
            options->delay || options->period;
 }
 
+static bool is_plain(const Options *options)
+{
+    return !has_order(&options->task) && !options->task.context && !options->deadline &&
+           !options->revoked && !options->is_async;
+}
+
+PyObject *submitter_is_plain(PyObject *op, void *Py_UNUSED(closure))
+{
+    return PyBool_FromLong(is_plain(&((Submitter *)op)->options));
+}
+
 static PyObject *call_override(const Dispatch *dispatch, const CallView *view)
 {
     Options options = dispatch->options;
-    if (!has_order(&options.task) && !options.task.context && !options.deadline &&
-        !options.revoked && !options.is_async) {
-        return call_view_forward(view, dispatch->override);
+    if (is_plain(&options)) {
+        return call_view_forward(view, dispatch->override, NULL, 0);
     }
     Pool *pool = dispatch->executor->pool;
     options.skips_override = true;
-    PyObject *submit = PyObject_CallFunction(
-        pool->state->py.call_override, "OONOO", dispatch->executor, dispatch->override,
-        view_new(dispatch->executor, &options), has_order(&options.task) ? Py_True : Py_False,
-        options.task.context ? options.task.context : Py_None);
+    PyObject *leading[] = {
+        view_new(dispatch->executor, &options),
+        (PyObject *)dispatch->executor,
+        dispatch->override,
+        has_order(&options.task) ? Py_True : Py_False,
+        options.task.context ? options.task.context : Py_None,
+    };
     pool->open_overrides++;
-    PyObject *future = forward_to(submit, view);
+    PyObject *future = leading[0] ? call_view_forward(view, pool->state->py.call_override, leading, 5) : NULL;
     pool->open_overrides--;
+    Py_XDECREF(leading[0]);
     return future;
 }
 
@@ -144,8 +148,8 @@ static PyObject *submit_to_executor(Submitter *self, const CallView *view)
     }
     if (atomic_load_explicit(&pool->open_overrides, memory_order_relaxed) ||
         Py_IS_TYPE(view->fn, (PyTypeObject *)pool->state->py.CallWithOptions)) {
-        return forward_to(
-            PyObject_CallOneArg(pool->state->py.submit_inside_override, (PyObject *)self), view);
+        PyObject *executor = (PyObject *)self;
+        return call_view_forward(view, pool->state->py.submit_inside_override, &executor, 1);
     }
     return submit_past_override(self, &self->options, view);
 }

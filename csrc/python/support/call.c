@@ -26,18 +26,17 @@ int call_view_parse(CallView *view, const char *method, Py_ssize_t position, PyO
     return 0;
 }
 
-PyObject *call_view_forward(const CallView *view, PyObject *callable)
+PyObject *call_view_forward(const CallView *view, PyObject *callable, PyObject *const *leading, size_t nleading)
 {
-    size_t count = (size_t)(view->nargs + count_keywords(view->kwnames));
-    PyObject **all = PyMem_New(PyObject *, count + 1);
+    size_t count = nleading + 1 + (size_t)(view->nargs + count_keywords(view->kwnames));
+    PyObject **all = PyMem_New(PyObject *, count);
     if (!all) {
         return PyErr_NoMemory();
     }
-    all[0] = view->fn;
     for (size_t i = 0; i < count; i++) {
-        all[i + 1] = view->args[i];
+        all[i] = i < nleading ? leading[i] : i == nleading ? view->fn : view->args[i - nleading - 1];
     }
-    PyObject *result = PyObject_Vectorcall(callable, all, (size_t)view->nargs + 1, view->kwnames);
+    PyObject *result = PyObject_Vectorcall(callable, all, nleading + 1 + (size_t)view->nargs, view->kwnames);
     PyMem_Free((void *)all);
     return result;
 }

@@ -26,8 +26,8 @@ typedef struct {
 /* Splits a method's arguments at the function, which stands at `position`. */
 int call_view_parse(CallView *view, const char *method, Py_ssize_t position, PyObject *const *args,
                     Py_ssize_t nargs, PyObject *kwnames);
-/* Calls `callable(view.fn, *args, **kwargs)`. */
-PyObject *call_view_forward(const CallView *view, PyObject *callable);
+/* Calls `callable(*leading, view.fn, *args, **kwargs)`. */
+PyObject *call_view_forward(const CallView *view, PyObject *callable, PyObject *const *leading, size_t nleading);
 
 int call_init(Call *call, const CallView *view);
 Call call_copy(const Call *call);

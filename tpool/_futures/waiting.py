@@ -1,0 +1,82 @@
+"""wait() and as_completed(), for any mix of futures."""
+
+import concurrent.futures
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import _base
+from datetime import timedelta
+from typing import Any, TypeVar
+
+from .. import _core
+from .._support.green import is_green
+from .future import AnyFuture
+
+T = TypeVar("T")
+F = TypeVar("F", bound=AnyFuture)
+
+_CONDITIONS = (_base.ALL_COMPLETED, _base.FIRST_COMPLETED, _base.FIRST_EXCEPTION)
+# Kept here, because install() replaces the standard names with this module's functions.
+_standard_wait, _standard_as_completed = _base.wait, _base.as_completed
+
+
+def wait(
+    fs: Iterable[concurrent.futures.Future[T]],
+    timeout: float | timedelta | None = None,
+    return_when: str = _base.ALL_COMPLETED,
+) -> "_base.DoneAndNotDoneFutures[T]":
+    """Wait for futures of any kind, and return the sets (done, not_done).
+
+    `return_when` is ALL_COMPLETED, FIRST_COMPLETED or FIRST_EXCEPTION.
+    """
+    if return_when not in _CONDITIONS:
+        raise ValueError(f"Invalid return condition: {return_when!r}")
+    futures = dict.fromkeys(fs)
+    if _are_green(futures):
+        return _standard_wait(futures, timeout, return_when)  # type: ignore[arg-type]
+    completions = _core.Completions(timeout, return_when == _base.FIRST_EXCEPTION)
+    try:
+        completions.watch(futures)
+        done = set(completions.wait(return_when != _base.FIRST_COMPLETED))
+    finally:
+        completions.close()
+    return _base.DoneAndNotDoneFutures(
+        done, set() if len(done) == len(futures) else futures.keys() - done
+    )
+
+
+def as_completed(fs: Iterable[F], timeout: float | timedelta | None = None) -> Iterator[F]:
+    """Return an iterator that yields each of the futures, of any kind, once it is done.
+
+    It raises TimeoutError if some are unfinished after `timeout` seconds.
+    """
+    futures = dict.fromkeys(fs)
+    if _are_green(futures):
+        return _standard_as_completed(futures, timeout)  # type: ignore[arg-type,return-value]
+    iterator = _in_order_of_completion(_core.Completions(timeout), futures)
+    next(iterator)
+    return iterator
+
+
+def _in_order_of_completion(
+    completions: _core.Completions, futures: dict[F, None]
+) -> Generator[Any, None, None]:
+    """It first yields None, inside the `try`, so that dropping it always stops the watching."""
+    total = left = len(futures)
+    try:
+        completions.watch(futures)
+        futures.clear()
+        yield None
+        while left:
+            done = completions.wait(False)
+            if not done:
+                raise TimeoutError(f"{left} (of {total}) futures unfinished")
+            left -= len(done)
+            done.reverse()
+            while done:
+                yield done.pop()  # so that it keeps no future that it has yielded
+    finally:
+        completions.close()
+
+
+def _are_green(futures: Iterable[AnyFuture]) -> bool:
+    """Under gevent, blocking the thread would stop the very greenlets that finish them."""
+    return is_green() and not all(isinstance(future, _core.FutureBase) for future in futures)
