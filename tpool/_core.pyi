@@ -1,5 +1,6 @@
 import asyncio
 import concurrent.futures
+import contextvars
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures._base import DoneAndNotDoneFutures
@@ -17,6 +18,7 @@ from ._pool.view import ExecutorView
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
 _F = TypeVar("_F", bound=concurrent.futures.Future[Any])
+_A = TypeVar("_A", bound=asyncio.Future[Any])
 _Seconds: TypeAlias = float | timedelta
 _Counts: TypeAlias = tuple[int, int, int, int, int, int, int, int, int, int, int]
 _Histogram: TypeAlias = tuple[int, float, tuple[tuple[float, int], ...]]
@@ -148,6 +150,15 @@ class Submitter:
         delay: _Seconds | None = None,
         front: bool | None = None,
     ) -> ExecutorView: ...
+    def _tpool_run(
+        self,
+        awaitable: _A,
+        context: contextvars.Context | None,
+        fn: Callable[..., object],
+        /,
+        *args: object,
+        **kwargs: object,
+    ) -> _A: ...
     def _tpool_within(self, timeout: _Seconds | None, /) -> ExecutorView: ...
     def _tpool_recall(self) -> None: ...
 

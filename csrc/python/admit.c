@@ -51,6 +51,10 @@ static Future *make_task(Submitter *executor, Engine *engine, const Terms *terms
     bool with_context = engine->propagate_context || terms->with_context;
     bool needs_executor = terms->period || engine_has_hooks(engine) ||
                           (terms->defer && engine_limits(engine).capacity != TP_UNBOUNDED);
+    if (terms->context) {
+        future->call.context = new_shared_ref(terms->context);
+        with_context = false;
+    }
     if ((with_context && !(future->call.context = into_shared_ref(PyContext_CopyCurrent()))) ||
         (needs_executor && keep_executor(future, executor, terms) < 0)) {
         Py_CLEAR(future);

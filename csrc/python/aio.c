@@ -228,11 +228,11 @@ static void link_up(Waiter *bridge, PyObject *future, PyObject *awaitable)
     }
 }
 
-static PyObject *run_on(PyObject *loop, const Route *route, const CallView *view)
+static PyObject *run_on(PyObject *loop, PyObject *given, const Route *route, const CallView *view)
 {
     ModuleState *state = route->executor->engine->state;
     Waiter *bridge = bridge_to(state, loop);
-    PyObject *awaitable = bridge ? call_asyncio(state, RUN_FUTURE) : NULL;
+    PyObject *awaitable = !bridge ? NULL : given ? Py_NewRef(given) : call_asyncio(state, RUN_FUTURE);
     bool is_direct = route_is_direct(route);
     PyObject *future = awaitable ? route_submit(route, view) : NULL;
     if (future && (is_direct || (future = waiter_distinct(bridge, future)))) {
@@ -253,7 +253,27 @@ PyObject *submitter_run(PyObject *op, PyObject *const *args, Py_ssize_t nargs, P
     }
     route.terms.defer = route.terms.with_context = true;
     PyObject *loop = call_asyncio(route.executor->engine->state, GET_RUNNING_LOOP);
-    PyObject *awaitable = loop ? run_on(loop, &route, &view) : NULL;
+    PyObject *awaitable = loop ? run_on(loop, NULL, &route, &view) : NULL;
+    Py_XDECREF(loop);
+    Py_XDECREF(route.override);
+    return awaitable;
+}
+
+PyObject *submitter_run_into(PyObject *op, PyObject *const *args, Py_ssize_t nargs,
+                             PyObject *kwnames)
+{
+    CallView view;
+    Route route;
+    if (call_view_parse(&view, "_tpool_run", 2, args, nargs, kwnames) < 0 ||
+        route_open(&route, (Submitter *)op) < 0) {
+        return NULL;
+    }
+    route.terms.defer = true;
+    route.terms.context = args[1] == Py_None ? NULL : args[1];
+    static PyObject *get_loop;
+    get_loop = get_loop ? get_loop : PyUnicode_InternFromString("get_loop");
+    PyObject *loop = PyObject_CallMethodNoArgs(args[0], get_loop);
+    PyObject *awaitable = loop ? run_on(loop, args[0], &route, &view) : NULL;
     Py_XDECREF(loop);
     Py_XDECREF(route.override);
     return awaitable;

@@ -5,5 +5,7 @@
 #include "compat.h"
 
 PyObject *submitter_run(PyObject *op, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames);
+PyObject *submitter_run_into(PyObject *op, PyObject *const *args, Py_ssize_t nargs,
+                             PyObject *kwnames);
 
 #endif

@@ -11,6 +11,7 @@ typedef struct {
     tp_time period;    /* 0: run once */
     tp_time give_up;   /* when to stop waiting for room; 0: never */
     bool *is_recalled; /* in the view that _tpool_within made, or NULL */
+    PyObject *context; /* borrowed: the one to run in, or NULL */
     bool fixed_rate;
     bool defer;        /* the task waits for room, not the thread */
     bool with_context; /* whatever propagate_context says */

@@ -165,6 +165,9 @@ static PyMethodDef submitter_methods[] = {
      "run($self, fn, /, *args, **kwargs)\n--\n\n"
      "Like asyncio.to_thread(): submit the call in a copy of the current context, and return an\n"
      "asyncio.Future. Cancelling that cancels or interrupts the task. Never blocks the loop."},
+    {"_tpool_run", METHOD(submitter_run_into), FAST,
+     "_tpool_run($self, awaitable, context, fn, /, *args, **kwargs)\n--\n\n"
+     "Like run(), delivering to the given RunFuture."},
     {"map", METHOD(submitter_map), METH_VARARGS | METH_KEYWORDS,
      "map($self, /, fn, *iterables, timeout=None, chunksize=1, buffersize=None)\n--\n\n"
      "Like the built-in map(), with the calls made on workers.\n\n"
