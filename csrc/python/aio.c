@@ -232,7 +232,9 @@ static PyObject *run_on(PyObject *loop, PyObject *given, const Route *route, con
 {
     ModuleState *state = route->executor->engine->state;
     Waiter *bridge = bridge_to(state, loop);
-    PyObject *awaitable = !bridge ? NULL : given ? Py_NewRef(given) : call_asyncio(state, RUN_FUTURE);
+    PyObject *awaitable = !bridge ? NULL
+                          : given ? Py_NewRef(given)
+                                  : call_asyncio(state, RUN_FUTURE);
     bool is_direct = route_is_direct(route);
     PyObject *future = awaitable ? route_submit(route, view) : NULL;
     if (future && (is_direct || (future = waiter_distinct(bridge, future)))) {

@@ -38,10 +38,11 @@ static PyObject *submit_patched(Submitter *executor, Terms terms, const CallView
 {
     terms.is_wrapped = true;
     PyObject *inner = view_new(executor, &terms);
-    PyObject *submit = inner ? PyObject_CallFunctionObjArgs(state_of(executor)->py.patched_submit,
-                                                            executor, inner, NULL)
-                             : NULL;
+    PyObject *bound =
+        inner ? PyMethod_New(state_of(executor)->py.patched_submit, (PyObject *)executor) : NULL;
+    PyObject *submit = bound ? PyMethod_New(bound, inner) : NULL;
     PyObject *future = submit ? call_view_forward(view, submit) : NULL;
+    Py_XDECREF(bound);
     Py_XDECREF(submit);
     Py_XDECREF(inner);
     return future;

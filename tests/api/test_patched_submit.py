@@ -193,3 +193,89 @@ def test_what_a_patch_notes_on_the_future_reaches_the_caller(make_pool, monkeypa
     submit = Standard.submit
     monkeypatch.setattr(Standard, "submit", patch)
     assert make_pool(1).submit(int).span == "noted"
+
+
+@pytest.fixture(params=["function", "code"])
+def patch_with(request, monkeypatch):
+    """patch_with(patch) has patch(original, pool, fn, *args) called for each submit."""
+
+    def apply(patch):
+        if request.param == "function":
+            original = Standard.submit
+            monkeypatch.setattr(Standard, "submit", lambda *call: patch(original, *call))
+        else:
+            swap_standard_code(monkeypatch)
+            original = Standard.traced_submit.__wrapped__
+            monkeypatch.setattr(Standard, "traced_submit", lambda *call: patch(original, *call))
+
+    yield apply
+    monkeypatch.undo()
+    with tpool.Executor(1) as pool:  # which notices that the patch is gone
+        pool.submit(int)
+
+
+@pytest.mark.parametrize("way", ["original", "method"])
+def test_options_do_not_reach_tasks_that_the_patch_adds(make_pool, patch_with, way):
+    pool, added = make_pool(1, kind=tpool.ScheduledExecutor), []
+
+    def patch(original, self, fn):
+        assert self is pool
+        if fn is str:
+            return original(self, fn)
+        add = functools.partial(original, self) if way == "original" else self.submit
+        added.append(add(str))
+        future = original(self, fn)
+        added.append(add(str))
+        return future
+
+    patch_with(patch)
+    assert pool.schedule(AGES, int).delay() > AGES / 2
+    assert [future.result(PATIENCE) for future in added] == ["", ""]
+
+
+def test_options_reach_the_task_of_a_patch_that_returns_its_own_future(make_pool, patch_with):
+    pool = make_pool(1, kind=tpool.ScheduledExecutor)
+    patch_with(lambda original, *call: [original(*call), concurrent.futures.Future()][1])
+    pool.schedule(AGES, int)
+    assert [task.future.delay() > AGES / 2 for task in pool.shutdown_now()] == [True]
+
+
+def test_greenlets_that_take_turns_in_the_patch_keep_their_options(make_pool, patch_with):
+    greenlet = pytest.importorskip("greenlet")
+    pool, main = make_pool(1, kind=tpool.ScheduledExecutor), greenlet.getcurrent()
+    patch_with(lambda original, *call: [main.switch(), original(*call)][1])
+    late, soon = greenlet.greenlet(pool.schedule), greenlet.greenlet(pool.schedule)
+    late.switch(AGES, int)
+    soon.switch(0, int)
+    assert late.switch().delay() > AGES / 2
+    assert soon.switch().result(PATIENCE) == 0
+
+
+def test_a_direct_call_of_the_patched_method_is_wrapped_once(make_pool, patch_with):
+    pool = make_pool(1)
+    patch_with(lambda original, self, fn: original(self, lambda: [fn()]))
+    assert pool.submit(int).result(PATIENCE) == [0]
+    assert Standard.submit(pool, int).result(PATIENCE) == [0]
+
+
+def test_standard_pools_behave_as_before_once_a_tpool_has_met_the_patch(make_pool, patch_with):
+    patch_with(lambda original, *call: original(*call))
+    make_pool(1).submit(int)
+    with Standard(1) as standard:
+        future = standard.submit(abs, -1)
+    assert (type(future), future.result()) == (concurrent.futures.Future, 1)
+    with pytest.raises(RuntimeError, match="after shutdown"):
+        standard.submit(int)
+
+
+def test_the_standard_method_is_as_it_was_once_the_patch_is_gone():
+    assert_exits_cleanly("""
+        from concurrent.futures import ThreadPoolExecutor as Standard
+        import tpool
+
+        original, body, pool = Standard.submit, Standard.submit.__code__, tpool.Executor(1)
+        for submit in (lambda *call: original(*call), original):
+            Standard.submit = submit
+            assert pool.submit(int).result() == 0
+        assert original.__code__ is body
+    """)

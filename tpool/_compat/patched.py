@@ -1,138 +1,235 @@
-"""Letting the standard ThreadPoolExecutor.submit run on a tpool.
+"""Letting a patch on the standard ThreadPoolExecutor.submit wrap a tpool's tasks.
 
 Tracing libraries patch that method to wrap each call in its submitter's context. So while it is
-patched, every task goes through it. Its own body ends in `_work_queue.put`, under a lock that the
-whole process shares: there the wrapped call is only captured, to be admitted afterwards.
+patched, every task goes through it. When the patch calls the original, the wrapped call is only
+captured. It is admitted once the patch has returned, which shows which call the options are for.
+
+The original is reached in one of two ways. If the function can be found, it is given a body that
+captures at once. Otherwise its own body runs, and ends in `_work_queue.put`.
+
+What belongs to one submission is found on the call stack. A thread-local would be mixed up by
+greenlets and signal handlers.
 """
 
+import concurrent.futures
 import functools
-import threading
+import operator
+import sys
 import weakref
 from collections.abc import Callable
-from concurrent.futures import Future
 from concurrent.futures import thread as standard
-from types import FunctionType
-from typing import Any
+from types import FrameType, FunctionType
+from typing import Any, TypeGuard
 
 from .. import _core
-from .._futures.future import AnyFuture, mirror
+from .._futures.future import AnyFuture, Future, mirror
+from .bodies import copy_of, replace_body
 
 Standard = standard.ThreadPoolExecutor
-_STANDARD_FIELDS = set(vars(Future()))
+Submit = Callable[..., AnyFuture]
+Call = list[Any]  # a future that stands in for the task's, fn, args and kwargs
+_STANDARD_METHODS = vars(Standard)
+_STANDARD_FIELDS = set(vars(concurrent.futures.Future()))
 
 
-class _ThisThread(threading.local):
-    capturing: tuple[object, list[Any]] | None = None  # an executor, and its work items
-    under_lock: list[Any] | None = None  # inside the standard body: items that nobody captures
+class Exempt(functools.partial[Any]):
+    """A call that the patch must not see: it has seen it already, or never would without tpool."""
+
+    __slots__ = ()
 
 
-_this_thread = _ThisThread()
+def patched_submit(
+    executor: Any, direct: _core.Submitter, fn: Any, /, *args: Any, **kwargs: Any
+) -> AnyFuture:
+    """Submit the call through the patch, and then to `direct`, which has its options."""
+    patch = _STANDARD_METHODS["submit"]
+    if (
+        (patch is not _original.patch and not _original.adapt_to(patch))
+        or type(fn) is Exempt
+        or standard._shutdown  # the standard body would refuse even a daemon pool
+        or (_postponed and _postponed_here() is not None)  # or wait for a lock that we hold
+    ):
+        return direct.submit(fn, *args, **kwargs)
+    captured: list[Call] = []
+    under_way: tuple[Any, list[Call]] = executor, captured  # _capture reads it from the frame
+    bound = patch.__get__(executor, Standard) if hasattr(patch, "__get__") else patch
+    returned: AnyFuture = bound(fn, *args, **kwargs)
+    under_way = None, captured  # noqa: F841
+    if len(captured) == 1 and captured[0][0] is returned:
+        del returned  # so that the stand-in is seen to be unused
+        return _admit(direct.submit, captured.pop())
+    return _admit_several(executor, direct, captured, returned)
 
 
-def _is_unpatched(submit: object) -> bool:
+def _admit_several(
+    executor: Any, direct: _core.Submitter, calls: list[Call], returned: AnyFuture
+) -> AnyFuture:
+    """The options are for the call whose future was returned. If there is none, any may be it."""
+    callers = next((call for call in calls if call[0] is returned), None)
+    for call in calls:
+        if callers is None:
+            _admit(direct.submit, call)
+        elif call is callers:
+            returned = _admit(direct.submit, call)
+        else:
+            _admit_without_options(executor, call)
+    return returned
+
+
+def _admit_without_options(executor: Any, call: Call) -> None:
+    if not _is_unpatched(Standard.submit):
+        call[1] = Exempt(operator.call, call[1])
+    _admit(functools.partial(_core.Submitter.submit, executor), call)
+
+
+def _admit(submit: Submit, call: Call) -> AnyFuture:
+    """Our future gets what the patch noted on the stand-in, which follows it if it is used."""
+    stand_in, fn, args, kwargs = call
+    notes, call[0] = stand_in.__dict__, None
+    if not stand_in._done_callbacks:
+        stand_in = weakref.ref(stand_in)
+        stand_in = stand_in()  # None, unless someone else holds it
+    try:
+        future = submit(fn, *args, **kwargs)
+    except BaseException:
+        if stand_in is not None:
+            stand_in.cancel()
+        raise
+    if notes:
+        for name in notes.keys() - _STANDARD_FIELDS:
+            vars(future)[name] = notes[name]
+    if stand_in is not None:
+        future.add_done_callback(functools.partial(mirror, stand_in))
+        stand_in.add_done_callback(functools.partial(_mirror_cancel, weakref.ref(future)))
+    return future
+
+
+def _mirror_cancel(ours: Callable[[], AnyFuture | None], stand_in: AnyFuture) -> None:
+    if stand_in.cancelled() and (future := ours()) is not None:
+        future.cancel()
+
+
+def _capture(executor: Any, call: Call, frame: FrameType | None) -> bool:
+    """Leave the call with the innermost submission to this executor that is in its patch."""
+    while frame is not None:
+        if frame.f_code is _SUBMISSION:
+            target, captured = frame.f_locals.get("under_way", (None, None))
+            if target is executor:
+                captured.append(call)
+                return True
+        frame = frame.f_back
+    return False
+
+
+_SUBMISSION = patched_submit.__code__
+
+# The short way: another body for the original
+
+
+def _is_unpatched(submit: object) -> TypeGuard[FunctionType]:
     """By its body, because ddtrace keeps the function and swaps its code."""
     return (
         type(submit) is FunctionType
         and submit.__globals__ is vars(standard)
-        and "_work_queue" in submit.__code__.co_names
+        and ("_work_queue" in submit.__code__.co_names or submit.__code__ is _short_body.__code__)
     )
 
 
-def patched_submit(executor: Any, direct: _core.Submitter) -> Callable[..., AnyFuture]:
-    """Return a submit() that goes through the patch, and then to `direct`."""
-    submit = vars(Standard).get("submit")
-    if _is_unpatched(submit):
-        _core.trust_submit(submit)
-        return direct.submit
-    # The standard body would wait for a lock that this thread holds, or refuse a daemon pool.
-    if _this_thread.under_lock is not None or standard._shutdown:
-        return direct.submit
-    return functools.partial(_submit_through_patch, executor, direct)
+def _short_body(self: Any, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return _tpool_submit(self, fn, args, kwargs)
 
 
-class _Captured:
-    """A standard work item's call. Its future lives on only if someone else has a use for it."""
-
-    __slots__ = ("_kept_for_its_callbacks", "call", "future", "is_returned", "notes")
-
-    def __init__(self, item: Any, returned: object = None) -> None:
-        self.call = item.task if hasattr(item, "task") else (item.fn, item.args, item.kwargs)
-        fields = vars(item.future)
-        self.notes = None
-        if len(fields) > len(_STANDARD_FIELDS):
-            self.notes = {name: fields[name] for name in fields.keys() - _STANDARD_FIELDS}
-        self.is_returned = item.future is returned
-        self.future = weakref.ref(item.future)
-        self._kept_for_its_callbacks = item.future if item.future._done_callbacks else None
-
-    def admit(self, submit: Callable[..., AnyFuture]) -> AnyFuture:
-        """Submit the call. Our future gets what the patch noted on theirs, which follows it."""
-        fn, args, kwargs = self.call
-        theirs = self.future()
-        try:
-            future = submit(fn, *args, **kwargs)
-        except BaseException:
-            if theirs is not None:
-                theirs.cancel()
-            raise
-        if self.notes:
-            vars(future).update(self.notes)
-        if theirs is not None:
-            future.add_done_callback(functools.partial(mirror, theirs))
-            theirs.add_done_callback(functools.partial(_mirror_cancel, weakref.ref(future)))
-        return future
-
-
-def _submit_through_patch(
-    executor: Any, direct: _core.Submitter, fn: Any, /, *args: Any, **kwargs: Any
-) -> AnyFuture:
-    outer = _this_thread.capturing
-    items: list[Any] = []
-    try:
-        _this_thread.capturing = executor, items
-        returned: Any = Standard.submit(executor, fn, *args, **kwargs)
-    finally:
-        _this_thread.capturing = outer
-    captured = []
-    while items:
-        captured.append(_Captured(items.pop(0), returned))
-    for each in captured:
-        if each.is_returned:
-            del returned  # the caller gets ours instead
-            returned = each.admit(direct.submit)
-        else:
-            each.admit(direct.submit)
-    future: AnyFuture = returned
+def _tpool_submit(executor: Any, fn: Any, args: Any, kwargs: Any) -> Any:
+    if not isinstance(executor, _core.Submitter):
+        return _original.copy(executor, fn, *args, **kwargs)
+    future: AnyFuture = Future()
+    call = [future, fn, args, kwargs]
+    if not _capture(executor, call, sys._getframe(1).f_back):
+        _admit_without_options(executor, call)
     return future
 
 
-def _mirror_cancel(ours: Callable[[], AnyFuture | None], theirs: AnyFuture) -> None:
-    if theirs.cancelled() and (future := ours()) is not None:
-        future.cancel()
+def _unwrapped(function: Any) -> Any:
+    """Like inspect.unwrap, which is slow to import and raises if the chain is endless."""
+    for _ in range(100):
+        if not hasattr(function, "__wrapped__"):
+            break
+        function = function.__wrapped__
+    return function
+
+
+class _Original:
+    """The standard function. It has the short body from a patch's first task until it is gone."""
+
+    patch: object = None  # the wrapper that was last seen in its place
+    function: Any = None
+    copy: Any = None  # with the standard body, for standard pools
+
+    def adapt_to(self, submit: Any) -> bool:
+        """Return whether `submit` is a patch."""
+        if self.function is None:
+            copy = copy_of(innermost := _unwrapped(submit))
+            # It has the short body if another thread has got here first.
+            if _is_unpatched(copy) and copy.__code__ is not _short_body.__code__:
+                self.copy, self.function = copy, innermost
+        if _is_unpatched(submit):
+            self.patch = None
+            if submit.__code__ is _short_body.__code__:
+                submit.__code__ = self.copy.__code__
+            _core.trust_submit(submit)
+            return False
+        if submit is not self.function:  # whose code may be swapped back
+            self.patch = submit
+            if _is_unpatched(self.function):
+                replace_body(self.function, _short_body)
+        return True
+
+
+_original = _Original()
+
+# The long way: the standard body, which holds a lock that the whole process shares
+
+# For each frame that is inside `with _shutdown_lock`: the calls that nobody has captured.
+_postponed: dict[FrameType, list[tuple[Any, Call]]] = {}
+
+
+def _postponed_here() -> list[tuple[Any, Call]] | None:
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        if frame in _postponed:
+            return _postponed[frame]
+        frame = frame.f_back
+    return None
 
 
 def put_work_item(executor: Any, item: Any) -> None:
     """`_work_queue.put`. It is also reached when someone calls the standard method directly."""
-    capturing = _this_thread.capturing
-    if capturing is not None and capturing[0] is executor:
-        capturing[1].append(item)
-    elif _this_thread.under_lock is not None:
-        _this_thread.under_lock.append((executor, item))
+    task = item.task if hasattr(item, "task") else (item.fn, item.args, item.kwargs)
+    call = [item.future, *task]
+    if _capture(executor, call, sys._getframe(1)):
+        return
+    if (postponed := _postponed_here()) is not None:
+        postponed.append((executor, call))
     else:
-        _Captured(item).admit(functools.partial(_core.Submitter.submit, executor))
+        _admit_without_options(executor, call)
 
 
 class ShutdownLock:
     """`_shutdown_lock`. It locks nothing: it marks the stretch where the shared lock is held."""
 
     def __enter__(self) -> None:
-        self._outer, _this_thread.under_lock = _this_thread.under_lock, []
+        frame = sys._getframe(1)
+        self._frame = None if frame in _postponed else frame
+        _postponed.setdefault(frame, [])
 
     def __exit__(self, *exc_info: object) -> None:
-        postponed, _this_thread.under_lock = _this_thread.under_lock, self._outer
-        for executor, item in postponed or ():
-            put_work_item(executor, item)
+        frame, self._frame = self._frame, None
+        for executor, call in _postponed.pop(frame) if frame else ():
+            if (outer := _postponed_here()) is not None:
+                outer.append((executor, call))
+            else:
+                _admit_without_options(executor, call)
 
 
 if _is_unpatched(Standard.submit):
-    _core.trust_submit(Standard.submit)
+    _original.adapt_to(Standard.submit)
