@@ -43,3 +43,8 @@ def assert_exits_cleanly(source, *flags, **options):
     done = run_python(source, *flags, **options)
     assert (done.returncode, done.stderr) == (0, ""), done.stderr
     return done.stdout
+
+
+def is_on_tpool():
+    """Is the calling thread a tpool's worker?"""
+    return type(getattr(threading.current_thread(), "_target", None)).__module__ == "tpool._core"

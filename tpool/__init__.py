@@ -45,11 +45,15 @@ from ._pool.view import ExecutorView
 from ._support.errors import Interrupted, RejectedError
 
 if TYPE_CHECKING:
+    from ._install.installer import install
+    from ._install.report import InstallReport
     from ._tune.report import Trial, TuneError, TuneReport
     from ._tune.sweep import tune
 else:
-    # Few programs run a load test, so its modules are imported on first use.
+    # Many programs use neither of these tools, so their modules are imported on first use.
     _LAZY = {
+        "InstallReport": "._install.report",
+        "install": "._install.installer",
         "Trial": "._tune.report",
         "TuneError": "._tune.report",
         "TuneReport": "._tune.report",
@@ -84,6 +88,7 @@ __all__ = [
     "ExecutorView",
     "Future",
     "Histogram",
+    "InstallReport",
     "Interrupted",
     "InvalidStateError",
     "LinkedBlockingDeque",
@@ -107,6 +112,7 @@ __all__ = [
     "cached",
     "cpu_bound",
     "fixed",
+    "install",
     "interrupted",
     "io_bound",
     "scheduled",

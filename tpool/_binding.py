@@ -10,7 +10,7 @@ from concurrent.futures import _base, thread
 from types import SimpleNamespace
 
 from . import _core
-from ._compat import patched
+from ._compat import bodies, patched
 from ._futures import future
 from ._pool import view
 from ._support import errors, green, report
@@ -54,9 +54,9 @@ _core.bind(
         report_failure=report.report_failure,
         report_uncaught=report.report_uncaught,
         require_real_threads=green.require_real_threads,
-        standard_as_completed=_base.as_completed,
+        standard_as_completed=bodies.copy_of(_base.as_completed),
         standard_executor=thread.ThreadPoolExecutor,
-        standard_wait=_base.wait,
+        standard_wait=bodies.copy_of(_base.wait),
         timedelta=datetime.timedelta,
         unwatch_foreign=future.unwatch_foreign,
         watch_foreign=future.watch_foreign,

@@ -1,0 +1,1 @@
+"""tpool.install(): the installer, and an adapter for each library."""

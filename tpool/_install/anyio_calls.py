@@ -1,0 +1,251 @@
+"""AnyIO's run_sync_in_worker_thread on a tpool, with the meaning of each of its two designs.
+
+The pool has no limit of its own: AnyIO's limiter decides how many calls run, as before.
+"""
+
+import asyncio
+import math
+import os
+import threading
+from collections.abc import Callable
+from contextvars import Context, copy_context
+from importlib import import_module
+from typing import Any
+
+from .._compat.patched import Exempt
+from .._pool.executor import ThreadPoolExecutor
+from .._support.green import is_green
+from .futures import Future
+
+
+class _Calls:
+    """What the designs share. It reads each private name here, before anything is replaced."""
+
+    def __init__(self, module: Any) -> None:
+        lowlevel = import_module("anyio.lowlevel")
+        self.backend = module.AsyncIOBackend
+        self.original = self.backend.run_sync_in_worker_thread
+        self.scope_class, self.limiter_class = module.CancelScope, module.CapacityLimiter
+        self.would_block, self.task_states = module.WouldBlock, module._task_states
+        self.is_cancelled = module.CancelScope._effectively_cancelled.fget
+        self.set_library, self.thread_locals = module.set_current_async_library, module.threadlocals
+        self.token_class, self.run_vars = lowlevel.EventLoopToken, lowlevel._run_vars
+        self.limiter_var = module._default_thread_limiter
+        self.limiter_method = vars(self.backend)["current_default_thread_limiter"]
+        self.exempt_work = Exempt(self.work)  # a patch on submit never saw AnyIO's threads
+
+    def pool_for(self, loop: object) -> ThreadPoolExecutor:
+        raise NotImplementedError
+
+    def default_limiter(self) -> Any:
+        """Unless it is patched, AnyIO's method comes to this, after finding out which loop runs."""
+        if self.backend.__dict__["current_default_thread_limiter"] is self.limiter_method:
+            variables = self.run_vars.get(asyncio.get_running_loop())
+            if variables and (limiter := variables.get(self.limiter_var)) is not None:
+                return limiter
+        return self.backend.current_default_thread_limiter()
+
+    def current_scope(self) -> Any:
+        """A task that is in no scope cannot be cancelled by one, and so needs no shield."""
+        state = self.task_states.get(asyncio.current_task())
+        return None if state is None else state.cancel_scope
+
+    def take_token(self, limiter: Any, borrower: object, scope: Any) -> bool:
+        """Do what `acquire` would, if that is only to yield once more: the call yields anyway."""
+        if type(limiter) is not self.limiter_class or (scope and self.is_cancelled(scope)):
+            return False
+        try:
+            limiter.acquire_on_behalf_of_nowait(borrower)
+        except self.would_block:
+            return False
+        return True
+
+    def start(self, future: Future, func: Callable[..., Any], args: Any, scope: Any) -> Any:
+        context = copy_context()
+        context.run(self.set_library, None)
+        loop = future.get_loop()
+        call = func, args, context, self.token_class(self.backend, loop), scope
+        return self.pool_for(loop)._tpool_run(future, None, self.exempt_work, *call)
+
+    def work(
+        self, func: Callable[..., Any], args: Any, context: Context, token: Any, scope: Any
+    ) -> Any:
+        """On the worker. from_thread and check_cancelled read these two names."""
+        names = self.thread_locals.__dict__
+        names["current_token"], names["current_cancel_scope"] = token, scope
+        try:
+            return context.run(func, *args)
+        finally:
+            del names["current_token"], names["current_cancel_scope"]
+
+
+def _new_pool(daemon: bool) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(
+        math.inf,
+        "anyio",
+        keep_alive=10,
+        allow_core_timeout=True,
+        thread_factory=_named_as_in_anyio,
+        daemon=daemon,
+        propagate_context=False,
+        log_unread_errors=False,
+    )
+
+
+def _named_as_in_anyio(target: Callable[[], object], name: str) -> threading.Thread:
+    return threading.Thread(target=target, name="AnyIO worker thread", daemon=False)
+
+
+class _Outcome(Future):
+    """Unlike asyncio, AnyIO converts no exception but StopIteration."""
+
+    __slots__ = ()
+
+    def _copy_outcome(self) -> None:
+        if self._source.cancelled():
+            self.cancel()
+        elif (error := self._source.exception()) is None:
+            self.set_result(self._source.result())
+        elif isinstance(error, StopIteration):
+            replacement = RuntimeError("coroutine raised StopIteration")
+            replacement.__cause__ = error
+            self.set_exception(replacement)
+        else:
+            self.set_exception(error)
+
+
+class Since412(_Calls):
+    """The calling task holds the token, and leaves at once on Task.cancel().
+
+    Each loop has its own threads, which end with its root task. Exit waits for them.
+    """
+
+    def __init__(self, module: Any) -> None:
+        super().__init__(module)
+        self.find_root_task = module.find_root_task
+
+    def pool_for(self, loop: object) -> ThreadPoolExecutor:
+        variables = self.run_vars.setdefault(loop, {})
+        pool: ThreadPoolExecutor | None = variables.get(self)
+        if pool is None:
+            pool = variables[self] = _new_pool(daemon=False)
+            self.find_root_task().add_done_callback(
+                lambda _: variables.pop(self).shutdown(wait=False), context=Context()
+            )
+        return pool
+
+    async def run_sync(
+        self, func: Any, args: Any, abandon_on_cancel: bool = False, limiter: Any = None
+    ) -> Any:
+        if is_green():
+            return await self.original(func, args, abandon_on_cancel, limiter)
+        await asyncio.sleep(0)
+        limiter = limiter or self.default_limiter()
+        task, scope = asyncio.current_task(), self.current_scope()
+        if not self.take_token(limiter, task, scope):
+            await limiter.acquire()
+        try:
+            if scope is None:
+                return await self.start(_Outcome(), func, args, None)
+            with self.scope_class(shield=not abandon_on_cancel) as own:
+                seen = own if abandon_on_cancel else own._parent_scope
+                return await self.start(_Outcome(), func, args, seen)
+        except _Refused:
+            pass  # as once the main thread has returned, when AnyIO's own threads still serve
+        else:
+            return None
+        finally:
+            limiter.release_on_behalf_of(task)
+        return await self.original(func, args, abandon_on_cancel, limiter)
+
+    def start(self, future: Future, func: Callable[..., Any], args: Any, scope: Any) -> Any:
+        try:
+            return super().start(future, func, args, scope)
+        except RuntimeError:
+            raise _Refused from None
+
+
+class _Refused(Exception):
+    """The pool has refused a call, which has therefore not run."""
+
+
+class _Loan(_Outcome):
+    """Ends, and returns its token, only when the thread has finished.
+
+    A task that is cancelled while it awaits this goes on waiting, and raises afterwards.
+    """
+
+    __slots__ = ("borrower", "limiter")
+    borrower: object
+    limiter: Any
+
+    def cancel(self, msg: object = None) -> bool:
+        return False
+
+    def _deliver(self, result: Any, /) -> None:
+        self.set_result(result)
+        self.limiter.release_on_behalf_of(self.borrower)
+
+    def _copy_outcome(self) -> None:
+        if self._source.cancelled():  # someone has stopped the pool
+            asyncio.Future.cancel(self)
+        else:
+            super()._copy_outcome()
+            self.exception()  # that of an abandoned call is not logged
+        self.limiter.release_on_behalf_of(self.borrower)
+
+
+class Since417(_Calls):
+    """The thread holds the token, and even Task.cancel() waits for it.
+
+    All loops share the threads. Exit does not wait for them.
+    """
+
+    def __init__(self, module: Any) -> None:
+        super().__init__(module)
+        self.module, self.pool = module, _new_pool(daemon=True)
+        self.note_own_threads()
+        os.register_at_fork(after_in_child=self.note_own_threads)  # AnyIO renews them first
+
+    def pool_for(self, loop: object) -> ThreadPoolExecutor:
+        return self.pool
+
+    def note_own_threads(self) -> None:
+        """Whoever gives AnyIO other threads than these wants them used."""
+        self.own_threads = self.module._threadpool
+
+    async def run_sync(
+        self, func: Any, args: Any, abandon_on_cancel: bool = False, limiter: Any = None
+    ) -> Any:
+        if is_green() or self.module._threadpool is not self.own_threads:
+            return await self.original(func, args, abandon_on_cancel, limiter)
+        await asyncio.sleep(0)
+        limiter = limiter or self.default_limiter()
+        borrower, scope = object(), self.current_scope()
+        if not self.take_token(limiter, borrower, scope):
+            await limiter.acquire_on_behalf_of(borrower)
+        # No local holds the future: through the traceback, its exception would be on a cycle.
+        if abandon_on_cancel:
+            with self.scope_class() as own:
+                return await _abandonable(self.lend(limiter, borrower, func, args, own))
+        if scope is None:
+            return await self.lend(limiter, borrower, func, args, None)
+        with self.scope_class(shield=True) as own:
+            return await self.lend(limiter, borrower, func, args, own._parent_scope)
+
+    def lend(self, limiter: Any, borrower: object, func: Any, args: Any, scope: Any) -> Any:
+        loan = _Loan()
+        loan.limiter, loan.borrower = limiter, borrower
+        try:
+            return self.start(loan, func, args, scope)
+        except BaseException:
+            limiter.release_on_behalf_of(borrower)
+            raise
+
+
+async def _abandonable(future: _Loan) -> Any:
+    try:
+        await asyncio.wait([future])
+        return future.result()
+    finally:
+        del future
