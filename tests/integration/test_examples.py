@@ -1,6 +1,7 @@
 """Each example, run as its reader would run it."""
 
 import contextlib
+import http.client
 import json
 import os
 import re
@@ -109,3 +110,21 @@ def test_graceful_stop_accounts_for_every_job(signal_number):
 def test_dask_cluster_uses_a_pool_on_one_machine_and_on_a_cluster():
     pytest.importorskip("distributed")
     assert run("dask_cluster") == "sum of squares: 328350\ntasks ran on: database\n"
+
+
+def test_web_service_answers_on_tpool_and_sheds_what_is_over_its_limit():
+    pytest.importorskip("fastapi")
+    pytest.importorskip("uvicorn")
+    with started("web_service", "0") as process, contextlib.ExitStack() as stack:
+        port = numbers_in(process.stdout.readline())[-1]
+
+        def get(path):
+            connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
+            stack.callback(connection.close)
+            connection.request("GET", path)
+            response = connection.getresponse()
+            return response.status, response.read()
+
+        assert get("/primes/100") == (200, b'{"count":25}')
+        assert "anyio" in json.loads(get("/threads")[1])["on_tpool"]
+        assert 503 in (get("/primes/10")[0] for _ in range(200))  # each connection stays open
