@@ -5,7 +5,7 @@ import gc
 import inspect
 from concurrent.futures import Executor
 from functools import partial
-from types import BuiltinFunctionType, ModuleType
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from .._core import Submitter
@@ -67,7 +67,12 @@ def _find_default_executor(loop: Any) -> Executor | None:
 
 
 def _is_coroutine(func: Any) -> bool:
-    """uvloop refuses these. The test is slow, so what to_thread passes is spared it."""
-    if type(func) is partial and type(func.func) is BuiltinFunctionType:
+    """uvloop refuses these. The test is slow, so the usual kinds of callable are spared it."""
+    inner = func.func if type(func) is partial else func
+    if type(inner) is MethodType:
+        inner = inner.__func__
+    if type(inner) is BuiltinFunctionType:
         return False
+    if type(inner) is FunctionType and not inner.__dict__:  # which could mark it as one
+        return bool(inner.__code__.co_flags & inspect.CO_COROUTINE)
     return asyncio.iscoroutine(func) or inspect.iscoroutinefunction(func)
