@@ -37,6 +37,7 @@ def adapt(module: ModuleType) -> str:
         raise LeftAlone("another library has patched its __new__")
     if reason := why_standard():
         raise LeftAlone(reason)
+    functools.update_wrapper(_new, Standard.__init__, assigned=())  # for inspect.signature
     Standard.__new__ = staticmethod(_new)  # type: ignore[method-assign, assignment]
     return "pools that are made from now on, but not those of its subclasses"
 
@@ -51,7 +52,6 @@ def why_standard() -> str | None:
     return None
 
 
-@functools.wraps(Standard.__init__, assigned=())  # for inspect.signature
 def _new(cls: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Python goes on to call the __init__ of whichever class the new object has."""
     if cls is Standard and why_standard() is None:
