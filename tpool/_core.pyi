@@ -120,6 +120,8 @@ class Pool:
 @disjoint_base
 class Submitter:
     _tpool_pool: Pool
+    @property
+    def _tpool_is_plain(self) -> bool: ...
     def submit(
         self, fn: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.kwargs
     ) -> Future[_T]: ...

@@ -206,7 +206,17 @@ static PyMethodDef scheduler_methods[] = {
     {0},
 };
 
+static PyObject *submitter_is_plain(PyObject *op, void *Py_UNUSED(closure))
+{
+    const Terms *t = &((Submitter *)op)->terms;
+    static const tp_order none;
+    return PyBool_FromLong(!memcmp(&t->order, &none, sizeof none) && !t->delay && !t->period &&
+                           !t->give_up && !t->is_recalled && !t->context && !t->defer &&
+                           !t->with_context && !t->is_detached);
+}
+
 static PyGetSetDef submitter_getset[] = {
+    {"_tpool_is_plain", submitter_is_plain, NULL, NULL, NULL},
     {"_tpool_pool", submitter_get_engine, submitter_set_engine, NULL, NULL},
     {0},
 };

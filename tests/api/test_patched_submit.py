@@ -279,3 +279,18 @@ def test_the_standard_method_is_as_it_was_once_the_patch_is_gone():
             assert pool.submit(int).result() == 0
         assert original.__code__ is body
     """)
+
+
+@pytest.mark.parametrize("priority", [None, 1])
+def test_the_future_that_a_patch_gets_follows_the_task(make_pool, patch_with, priority):
+    def patch(original, *call):
+        future = original(*call)
+        future.span = "noted"
+        future.add_done_callback(lambda done: heard.append(done.result()))
+        return future
+
+    heard = []
+    patch_with(patch)
+    with make_pool(1, queue=tpool.PriorityBlockingQueue()) as pool:
+        assert pool.options(priority=priority).submit(abs, -3).span == "noted"
+    assert heard == [3]

@@ -1,11 +1,12 @@
 """Letting a patch on the standard ThreadPoolExecutor.submit wrap a tpool's tasks.
 
 Tracing libraries patch that method to wrap each call in its submitter's context. So while it is
-patched, every task goes through it. When the patch calls the original, the wrapped call is only
-captured. It is admitted once the patch has returned, which shows which call the options are for.
+patched, every task goes through it. If the task has options, the call that the patch hands to the
+original is only captured. It is admitted once the patch has returned, which shows which call the
+options are for.
 
 The original is reached in one of two ways. If the function can be found, it is given a body that
-captures at once. Otherwise its own body runs, and ends in `_work_queue.put`.
+comes straight here. Otherwise its own body runs, and ends in `_work_queue.put`.
 
 What belongs to one submission is found on the call stack. A thread-local would be mixed up by
 greenlets and signal handlers.
@@ -28,6 +29,7 @@ from .bodies import copy_of, replace_body
 Standard = standard.ThreadPoolExecutor
 Submit = Callable[..., AnyFuture]
 Call = list[Any]  # a future that stands in for the task's, fn, args and kwargs
+UnderWay = tuple[Any, _core.Submitter, list[Call]]  # an executor, its view, and captured calls
 _STANDARD_METHODS = vars(Standard)
 _STANDARD_FIELDS = set(vars(concurrent.futures.Future()))
 
@@ -51,10 +53,12 @@ def patched_submit(
     ):
         return direct.submit(fn, *args, **kwargs)
     captured: list[Call] = []
-    under_way: tuple[Any, list[Call]] = executor, captured  # _capture reads it from the frame
+    under_way: UnderWay | None = executor, direct, captured  # read by _under_way
     bound = patch.__get__(executor, Standard) if hasattr(patch, "__get__") else patch
     returned: AnyFuture = bound(fn, *args, **kwargs)
-    under_way = None, captured  # noqa: F841
+    under_way = None  # noqa: F841
+    if not captured:
+        return returned
     if len(captured) == 1 and captured[0][0] is returned:
         del returned  # so that the stand-in is seen to be unused
         return _admit(direct.submit, captured.pop())
@@ -109,16 +113,15 @@ def _mirror_cancel(ours: Callable[[], AnyFuture | None], stand_in: AnyFuture) ->
         future.cancel()
 
 
-def _capture(executor: Any, call: Call, frame: FrameType | None) -> bool:
-    """Leave the call with the innermost submission to this executor that is in its patch."""
+def _under_way(executor: Any, frame: FrameType | None) -> UnderWay | None:
+    """Return the innermost submission to this executor that is in its patch."""
     while frame is not None:
         if frame.f_code is _SUBMISSION:
-            target, captured = frame.f_locals.get("under_way", (None, None))
-            if target is executor:
-                captured.append(call)
-                return True
+            found: UnderWay | None = frame.f_locals.get("under_way")
+            if found is not None and found[0] is executor:
+                return found
         frame = frame.f_back
-    return False
+    return None
 
 
 _SUBMISSION = patched_submit.__code__
@@ -142,11 +145,15 @@ def _short_body(self: Any, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
 def _tpool_submit(executor: Any, fn: Any, args: Any, kwargs: Any) -> Any:
     if not isinstance(executor, _core.Submitter):
         return _original.copy(executor, fn, *args, **kwargs)
-    future: AnyFuture = Future()
-    call = [future, fn, args, kwargs]
-    if not _capture(executor, call, sys._getframe(1).f_back):
-        _admit_without_options(executor, call)
-    return future
+    found = _under_way(executor, sys._getframe(1).f_back)
+    if found is not None and found[1]._tpool_is_plain:
+        return found[1].submit(fn, *args, **kwargs)
+    stand_in: AnyFuture = Future()
+    if found is not None:
+        found[2].append([stand_in, fn, args, kwargs])
+    else:
+        _admit_without_options(executor, [stand_in, fn, args, kwargs])
+    return stand_in
 
 
 def _unwrapped(function: Any) -> Any:
@@ -206,9 +213,9 @@ def put_work_item(executor: Any, item: Any) -> None:
     """`_work_queue.put`. It is also reached when someone calls the standard method directly."""
     task = item.task if hasattr(item, "task") else (item.fn, item.args, item.kwargs)
     call = [item.future, *task]
-    if _capture(executor, call, sys._getframe(1)):
-        return
-    if (postponed := _postponed_here()) is not None:
+    if (found := _under_way(executor, sys._getframe(1))) is not None:
+        found[2].append(call)
+    elif (postponed := _postponed_here()) is not None:
         postponed.append((executor, call))
     else:
         _admit_without_options(executor, call)
