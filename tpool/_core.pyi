@@ -49,9 +49,7 @@ def flag(value: object, name: str, /) -> bool:
 def call_shielded(function: Callable[[], _T], /) -> _T:
     """Call the function as if the calling task had not been interrupted."""
 
-def running_tasks(
-    pool: Pool, /
-) -> list[tuple[threading.Thread, Callable[..., Any], float | None]]:
+def running_tasks(pool: Pool, /) -> list[tuple[threading.Thread, Callable[..., Any], float | None]]:
     """Return the thread, function and elapsed time of each busy worker."""
 
 @disjoint_base

@@ -7,6 +7,7 @@ from datetime import timedelta
 from typing import Any, TypeVar
 
 from .. import _core
+from .._support.bodies import copy_of
 from .._support.green import is_green
 from .future import AnyFuture
 
@@ -14,8 +15,8 @@ T = TypeVar("T")
 F = TypeVar("F", bound=AnyFuture)
 
 _CONDITIONS = (_base.ALL_COMPLETED, _base.FIRST_COMPLETED, _base.FIRST_EXCEPTION)
-# Kept here, because install() replaces the standard names with this module's functions.
-_standard_wait, _standard_as_completed = _base.wait, _base.as_completed
+# Copies, because install() makes the standard functions call this module's.
+_standard_wait, _standard_as_completed = copy_of(_base.wait), copy_of(_base.as_completed)
 
 
 def wait(

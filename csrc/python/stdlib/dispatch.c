@@ -35,7 +35,8 @@ static PyObject *submit_past_override(Submitter *executor, const Options *option
     Options past_patch = *options;
     past_patch.skips_override = past_patch.skips_patch = true;
     PyObject *leading[] = {(PyObject *)executor, view_new(executor, &past_patch)};
-    PyObject *future = leading[1] ? call_view_forward(view, state->py.patched_submit, leading, 2) : NULL;
+    PyObject *future =
+        leading[1] ? call_view_forward(view, state->py.patched_submit, leading, 2) : NULL;
     Py_XDECREF(leading[1]);
     return future;
 }
@@ -75,7 +76,8 @@ static PyObject *call_override(const Dispatch *dispatch, const CallView *view)
         options.task.context ? options.task.context : Py_None,
     };
     pool->open_overrides++;
-    PyObject *future = leading[0] ? call_view_forward(view, pool->state->py.call_override, leading, 5) : NULL;
+    PyObject *future =
+        leading[0] ? call_view_forward(view, pool->state->py.call_override, leading, 5) : NULL;
     pool->open_overrides--;
     Py_XDECREF(leading[0]);
     return future;

@@ -27,7 +27,8 @@ typedef struct {
 int call_view_parse(CallView *view, const char *method, Py_ssize_t position, PyObject *const *args,
                     Py_ssize_t nargs, PyObject *kwnames);
 /* Calls `callable(*leading, view.fn, *args, **kwargs)`. */
-PyObject *call_view_forward(const CallView *view, PyObject *callable, PyObject *const *leading, size_t nleading);
+PyObject *call_view_forward(const CallView *view, PyObject *callable, PyObject *const *leading,
+                            size_t nleading);
 
 int call_init(Call *call, const CallView *view);
 Call call_copy(const Call *call);
