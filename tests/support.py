@@ -47,4 +47,6 @@ def assert_exits_cleanly(source, *flags, **options):
 
 def is_on_tpool():
     """Is the calling thread a tpool's worker?"""
-    return type(getattr(threading.current_thread(), "_target", None)).__module__ == "tpool._core"
+    return type(getattr(threading.current_thread(), "_target", None)).__module__.startswith(
+        "tpool."
+    )

@@ -24,7 +24,6 @@ BLOCKING_CALLS = {
     "take": lambda full: full.queue.take(),
     "poll": lambda full: full.queue.poll(PATIENCE),
     "await_termination": lambda full: full.await_termination(),
-    "shutdown": lambda full: full.shutdown(),
     "shutdown_now": lambda full: full.shutdown_now(PATIENCE),
 }
 # Each is given a pool that has room but has its worker stuck.

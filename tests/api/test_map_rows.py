@@ -59,10 +59,11 @@ def test_each_row_runs_in_the_context_that_it_was_read_in(make_pool, start):
     assert list(mapped) == [float if n % 3 else int for n in range(ROWS)]
 
 
-def test_a_shutdown_between_rows_refuses_the_next(make_pool, start):
+def test_a_shutdown_between_rows_refuses_the_next(make_pool, start, gate):
     pool = make_pool(1)
     with pytest.raises(RuntimeError, match="after shutdown"):
-        start(pool, abs, rows_with(lambda: pool.shutdown(wait=False)))
+        start(pool, lambda _: gate.wait(PATIENCE), rows_with(lambda: pool.shutdown(wait=False)))
+    gate.set()
     assert pool.await_termination(PATIENCE)
     assert_stats(pool, submitted=ROWS // 2, succeeded=ROWS // 2, rejected=1)
 

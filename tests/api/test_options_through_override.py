@@ -163,7 +163,7 @@ def test_task_from_another_thread_takes_no_options_meanwhile(overridden, backgro
 
 def test_override_that_raises_leaves_no_options_behind(overridden):
     def refuse_abs(submit, call, helper):
-        if call[0] is abs:
+        if call[0] == abs:
             raise PermissionError
         return submit(*call)
 

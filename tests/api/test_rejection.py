@@ -149,17 +149,17 @@ def test_block_rejects_after_block_timeout(full_pool, door, timeout):
 
 
 @pytest.mark.parametrize("workers", [1, 3])
-def test_block_rejects_when_every_worker_would_wait_for_room(make_pool, workers):
+def test_block_gets_a_spare_when_every_worker_would_wait_for_room(make_pool, workers):
     pool = make_pool(workers, queue=0, on_reject="block")
     everyone = threading.Barrier(workers, timeout=PATIENCE)
 
     def submit_another():
         everyone.wait()
-        pool.submit(int)
+        return pool.submit(abs, -7)
 
     futures = [pool.submit(submit_another) for _ in range(workers)]
-    errors = [error for future in futures if (error := future.exception(PATIENCE))]
-    assert [type(error) for error in errors] == [tpool.RejectedError]
+    assert results(results(futures)) == [7] * workers
+    assert_stats(pool, rejected=0, largest_workers=workers + 1)
 
 
 def test_a_handler_gets_the_task_and_the_pool_and_may_use_both(full_pool):

@@ -17,7 +17,9 @@ PUBLIC_CLASSES = [tpool.Executor, tpool.ScheduledExecutor, tpool.ScheduledFuture
 
 
 def test_a_new_pool_has_counted_nothing(make_pool):
-    assert dataclasses.astuple(make_pool(1).stats()) == (tpool.State.RUNNING, *[0] * 11, None, None)
+    *fields, concurrency = dataclasses.astuple(make_pool(1).stats())
+    assert tuple(fields) == (tpool.State.RUNNING, *[0] * 11, None, None)
+    assert concurrency == 1
 
 
 def test_every_outcome_is_counted(make_pool, gate):

@@ -92,11 +92,11 @@ def test_wait_and_as_completed_switch_under_their_earlier_names():
     tpool.install()
     future, seen = concurrent.futures.Future(), set()
     future.set_result(1)
-    sys.setprofile(lambda frame, event, function: event == "c_call" and seen.add(function))
+    sys.setprofile(lambda frame, event, _: seen.add(frame.f_code))
     assert wait([future]).done == {future}
     assert list(as_completed(fs=[future], timeout=None)) == [future]
     sys.setprofile(None)
-    assert {tpool.wait, tpool.as_completed} <= seen
+    assert {tpool.wait.__code__, tpool.as_completed.__code__} <= seen
 
 
 @with_and_without

@@ -1,6 +1,7 @@
 """wait() and as_completed(), for any mix of futures."""
 
 import concurrent.futures
+import inspect
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import _base
 from datetime import timedelta
@@ -32,7 +33,7 @@ def wait(
         raise ValueError(f"Invalid return condition: {return_when!r}")
     futures = dict.fromkeys(fs)
     if _are_green(futures):
-        return _standard_wait(futures, timeout, return_when)  # type: ignore[arg-type]
+        return _standard_wait(futures, timeout, return_when)  # type: ignore[no-any-return]
     completions = _core.Completions(timeout, return_when == _base.FIRST_EXCEPTION)
     try:
         completions.watch(futures)
@@ -51,7 +52,7 @@ def as_completed(fs: Iterable[F], timeout: float | timedelta | None = None) -> I
     """
     futures = dict.fromkeys(fs)
     if _are_green(futures):
-        return _standard_as_completed(futures, timeout)  # type: ignore[arg-type,return-value]
+        return _standard_as_completed(futures, timeout)  # type: ignore[no-any-return]
     iterator = _in_order_of_completion(_core.Completions(timeout), futures)
     next(iterator)
     return iterator
@@ -81,3 +82,8 @@ def _in_order_of_completion(
 def _are_green(futures: Iterable[AnyFuture]) -> bool:
     """Under gevent, blocking the thread would stop the very greenlets that finish them."""
     return is_green() and not all(isinstance(future, _core.FutureBase) for future in futures)
+
+
+# Code that inspects them finds the standard signatures.
+vars(wait)["__signature__"] = inspect.signature(_standard_wait)
+vars(as_completed)["__signature__"] = inspect.signature(_standard_as_completed)

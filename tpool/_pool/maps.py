@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from .. import _core
 from .live_map import live_results
-from .queues import Kind
+from .queues import KINDS
 from .settings import Sizing
 
 T = TypeVar("T")
@@ -16,6 +16,8 @@ T = TypeVar("T")
 _MIN_WINDOW, _WINDOW_PER_WORKER, _WINDOW_WITHOUT_MAXIMUM = 64, 4, 4096
 # list() allocates as many places as a hint says, so one for a huge range would exhaust memory.
 _MAX_LENGTH_HINT = 10_000_000
+_CONTAINERS: tuple[Iterable[Any], ...] = ([], (), range(0), set(), {}, {}.values(), {}.items())
+_NEVER_BLOCKING = frozenset(type(iter(each)) for each in _CONTAINERS)  # their iterators
 _SHEDDING_POLICIES = ("abort", "discard", "discard_oldest")
 
 
@@ -34,11 +36,11 @@ def start_map(
     ample = _default_window(submitter._tpool_pool.sizing)
     window = _checked_window(buffersize, sys.maxsize if ordered else ample)
     iterators = tuple(map(iter, iterables))
-    may_block = not all(map(_is_plain_sequence, iterables))
+    may_block = not _NEVER_BLOCKING.issuperset(map(type, iterators))
     if live and may_block:
         return live_results(submitter, fn, iterators, timeout, window, return_exceptions)
     # In bulk, half of the window is refilled at a time. Half of a small one might idle the workers.
-    bulk = bool(iterators) and not may_block and window >= ample
+    bulk = bool(iterables) and window >= ample and all(map(_is_plain_sequence, iterables))
     return _core.MapIterator(
         submitter, fn, iterators, timeout, window, ordered, bulk, may_block, return_exceptions
     )
@@ -79,4 +81,4 @@ def _default_window(sizing: Sizing) -> int:
         window = max(_MIN_WINDOW, _WINDOW_PER_WORKER * workers)
     if sizing.capacity is None or sizing.policy not in _SHEDDING_POLICIES:
         return window
-    return min(window, sizing.capacity + (0 if sizing.kind == Kind.DELAY else workers))
+    return min(window, sizing.capacity + (0 if sizing.kind == KINDS["DELAY"] else workers))

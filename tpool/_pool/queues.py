@@ -1,6 +1,5 @@
 """The kinds of queue that a pool can have. The structures themselves are in the core."""
 
-import enum
 from datetime import timedelta
 from typing import Any, ClassVar
 
@@ -10,7 +9,7 @@ from .._support import checks
 MAX_RING_CAPACITY = 2**26
 
 
-Kind: Any = enum.IntEnum("Kind", _core.QUEUE_KINDS, start=0)  # type: ignore[misc]
+KINDS = {name: value for value, name in enumerate(_core.QUEUE_KINDS.split())}
 
 
 class BlockingQueue:
@@ -69,13 +68,13 @@ class BlockingQueue:
 class LinkedBlockingQueue(BlockingQueue):
     """First in, first out."""
 
-    _kind = Kind.LINKED
+    _kind = KINDS["LINKED"]
 
 
 class ArrayBlockingQueue(BlockingQueue):
     """First in, first out, in a ring of fixed capacity that is allocated once."""
 
-    _kind = Kind.RING
+    _kind = KINDS["RING"]
 
     def __init__(self, capacity: int) -> None:
         if checks.whole_number("capacity", capacity, 1) > MAX_RING_CAPACITY:
@@ -89,13 +88,13 @@ class ArrayBlockingQueue(BlockingQueue):
 class LinkedBlockingDeque(BlockingQueue):
     """First in, first out, but tasks from `pool.options(front=True)` go to the head."""
 
-    _kind = Kind.DEQUE
+    _kind = KINDS["DEQUE"]
 
 
 class SynchronousQueue(BlockingQueue):
     """Stores nothing: a task is handed to a worker, or the queue is full."""
 
-    _kind = Kind.HANDOFF
+    _kind = KINDS["HANDOFF"]
 
     def __init__(self) -> None:
         self._capacity = 0
@@ -104,13 +103,13 @@ class SynchronousQueue(BlockingQueue):
 class PriorityBlockingQueue(BlockingQueue):
     """Lowest `pool.options(priority=n)` first, where the default is 0. Ties go in order."""
 
-    _kind = Kind.PRIORITY
+    _kind = KINDS["PRIORITY"]
 
 
 class DelayQueue(BlockingQueue):
     """Earliest due first, and never before `pool.options(delay=s)` has passed. Ties go in order."""
 
-    _kind = Kind.DELAY
+    _kind = KINDS["DELAY"]
 
 
 def as_queue(queue: Any) -> BlockingQueue:

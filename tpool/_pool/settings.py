@@ -7,12 +7,12 @@ from typing import Any
 from .. import _core
 from .._support import checks
 from .._support.cpus import standard_cpu_count
-from .queues import BlockingQueue, Kind
+from .queues import KINDS, BlockingQueue
 
 _CORE_POLICIES = _core.POLICIES.lower().split()
 POLICIES = tuple(name for name in _CORE_POLICIES if name != "handler")
 GROWTH_ORDERS = ("threads_first", "queue_first")
-FIFO_KINDS = (Kind.LINKED, Kind.RING, Kind.DEQUE)
+FIFO_KINDS = (KINDS["LINKED"], KINDS["RING"], KINDS["DEQUE"])
 
 
 @dataclass(slots=True)
@@ -49,7 +49,7 @@ class Sizing:
         if self.queue_first and limit > max(core, 1) and _never_fills(self.kind, self.capacity):
             other_way = (
                 "make core_workers equal to it"
-                if self.kind is Kind.DELAY
+                if self.kind == KINDS["DELAY"]
                 else "bound the queue (queue=1000, say)"
             )
             raise ValueError(
@@ -64,7 +64,7 @@ class Sizing:
                 "on_reject='discard_oldest' needs a queue whose head is the oldest task: a "
                 "LinkedBlockingQueue, an ArrayBlockingQueue or a LinkedBlockingDeque"
             )
-        if self.policy == "caller_runs" and self.kind is Kind.DELAY:
+        if self.policy == "caller_runs" and self.kind == KINDS["DELAY"]:
             raise ValueError(
                 "on_reject='caller_runs' would run a DelayQueue's task before it is due: use "
                 "'abort', 'discard', 'block' or a handler"
@@ -91,7 +91,7 @@ class Sizing:
         return replace(self, **changes)
 
     def _checked_capacity(self, capacity: Any) -> int | None:
-        if self.kind not in (Kind.RING, Kind.HANDOFF):
+        if self.kind not in (KINDS["RING"], KINDS["HANDOFF"]):
             return None if capacity == math.inf else checks.whole_number("capacity", capacity, 1)
         if capacity != self.capacity:
             raise ValueError(
@@ -137,7 +137,7 @@ def _default_max_workers(core_workers: Any, can_grow: bool) -> int:
 
 def _never_fills(kind: int, capacity: int | None) -> bool:
     """Return whether the queue never makes the pool grow. A full DelayQueue does not."""
-    return capacity is None or kind is Kind.DELAY
+    return capacity is None or kind == KINDS["DELAY"]
 
 
 def _policy_of(on_reject: Any) -> str | None:

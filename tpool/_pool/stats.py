@@ -60,9 +60,9 @@ class Stats:
     failed: int
     cancelled: int
     rejected: int
-    concurrency: int = field(default=0, kw_only=True)
     queue_wait: Histogram | None = None
     run_time: Histogram | None = None
+    concurrency: int = field(default=0, kw_only=True)
 
 
 @dataclass(frozen=True, slots=True)

@@ -31,11 +31,11 @@ static void add_outcomes(const tp_pool *pool, tp_stats *stats)
  * moment than their tallies. Subtracting the other counts gives a length that agrees with them. */
 static size_t queued_by_counts(const tp_pool *pool, const tp_stats *stats)
 {
-    uint64_t waiting = pool->live.submitted - stats->running - pool->live.firsts;
+    uint64_t waiting = stats->submitted - stats->running;
     for (int outcome = 0; outcome < TP_OUTCOMES; outcome++) {
         waiting -= stats->outcomes[outcome];
     }
-    return tp_excess((size_t)waiting, tp_free_places(pool, pool->live.workers));
+    return tp_excess((size_t)waiting, pool->live.firsts + tp_free_places(pool, pool->live.workers));
 }
 
 void tp_pool_stats(tp_pool *pool, tp_stats *stats)

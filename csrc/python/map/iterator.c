@@ -180,16 +180,18 @@ static Watch *next_completion(Map *self)
 }
 
 /* An item that was taken out of the queue has a future now, which may have yet to end. */
-static bool has_become_future(const Map *self, const Watch *watch)
+static bool has_unfinished_future(const Map *self, const Watch *watch)
 {
-    return is_batch(self, watch->source) &&
-           tp_results_mark(&((Batch *)watch->source)->results, watch->core.job.item) == TP_HAS_TASK;
+    const Batch *batch = (Batch *)watch->source;
+    size_t item = watch->core.job.item;
+    return is_batch(self, watch->source) && tp_results_mark(&batch->results, item) == TP_HAS_TASK &&
+           future_phase((Future *)*batch_row(batch, item)) <= RUNNING;
 }
 
 static PyObject *next_unordered(Map *self)
 {
     Watch *watch;
-    while ((watch = next_completion(self)) && has_become_future(self, watch)) {
+    while ((watch = next_completion(self)) && has_unfinished_future(self, watch)) {
         tp_results *results = &((Batch *)watch->source)->results;
         int kept = keep(self, tp_results_take(results, watch->core.job.item));
         watch_free(watch);
