@@ -31,28 +31,36 @@ enum { TP_MAX_WAKE_WIDTH = 32 };
 /* The time between samples: the shortest after a job has blocked, and then growing. */
 #define TP_MIN_SAMPLE_INTERVAL (80 * TP_MICROSECOND)
 #define TP_MAX_SAMPLE_INTERVAL (350 * TP_MICROSECOND)
-/* With no idle worker to take the samples, busy ones look at the clock once in this many jobs. */
+/* With no idle worker to take the samples, busy ones look at the clock after each job, or once in
+ * this many if several times that many have lately finished between two samples. */
 enum { TP_JOBS_PER_CLOCK_READ = 16 };
 /* In a pool of thousands, samples are this far apart for each worker. */
 #define TP_SAMPLE_TIME_PER_WORKER (TP_MICROSECOND / 4)
 /* A sample reads the CPU clocks of at most this many threads. */
 enum { TP_MAX_CLOCKS_READ = 8 };
-/* Below this share of one CPU, in percent, the running jobs count as blocked. */
-enum { TP_BUSY_PERCENT = 70 };
-/* Jobs that take more CPU time than this are long, and nothing is held back for them. */
-#define TP_LONG_JOB (500 * TP_MICROSECOND)
-/* When no job has finished for this long, the limit is lifted. */
-#define TP_LONGEST_STANDSTILL (2 * TP_MILLISECOND)
+/* The process is idle below the first share of one CPU, in percent, and busy from the second. */
+enum { TP_IDLE_PERCENT = 40, TP_BUSY_PERCENT = 75 };
+/* Threads that use less CPU time than this between two sleeps may be fighting for the GIL. */
+#define TP_CPU_PER_SLEEP (40 * TP_MICROSECOND)
+/* The CPU time below which a job is tiny, and above which it is long. */
+#define TP_TINY_JOB (5 * TP_MICROSECOND)
+#define TP_LONG_JOB (600 * TP_MICROSECOND)
+/* When the running jobs are stuck and none has finished for this long, the limit is lifted. */
+#define TP_LONGEST_STANDSTILL (3 * TP_MILLISECOND)
 /* While other jobs finish, one that has run this long stops counting against the limit. */
 #define TP_OVERDUE_JOB (4 * TP_MILLISECOND)
 /* A window, in which one limit's throughput is measured, has at least this time and these jobs. */
 #define TP_WINDOW_TIME (350 * TP_MICROSECOND)
 enum { TP_WINDOW_JOBS = 16 };
-/* A higher limit is kept if it reaches the first share of the old throughput, in percent, and a
- * lower one if it reaches the second. A trial below the third has failed clearly. */
-enum { TP_RAISE_PERCENT = 110, TP_LOWER_PERCENT = 98, TP_CLEAR_LOSS_PERCENT = 75 };
-/* The most windows between two trials. */
-enum { TP_MAX_TRIAL_PAUSE = 128 };
+/* Under contention this many jobs are enough to start a trial. */
+enum { TP_FIRST_SIGN_JOBS = 2 };
+/* The share of the old throughput, in percent, that a trial needs: of twice the limit, of half the
+ * limit, and of a jump further down, from which it can climb again. */
+enum { TP_RAISE_PERCENT = 115, TP_LOWER_PERCENT = 98, TP_JUMP_PERCENT = 60 };
+/* Below this share a trial has failed clearly, and the next is put off for longer. */
+enum { TP_CLEAR_LOSS_PERCENT = 80 };
+/* The most windows between two trials. A jump that fails has held up jobs that block. */
+enum { TP_MAX_TRIAL_PAUSE = 256, TP_MAX_JUMP_PAUSE = 4096 };
 /* When the throughput changes by this factor, the work has changed and trials start afresh. */
 enum { TP_CHANGE_FACTOR = 3 };
 

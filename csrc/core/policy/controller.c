@@ -12,73 +12,97 @@ void tp_controller_init(tp_controller *controller, size_t max_workers)
     };
 }
 
-static bool keeps_cpu_busy(tp_time cpu, tp_time span)
+/* ---- Reading a sample ---- */
+
+static bool is_idle(const tp_sample *sample)
 {
-    return cpu * 100 >= span * TP_BUSY_PERCENT;
+    return sample->cpu * 100 < sample->loaded * TP_IDLE_PERCENT;
 }
+
+static bool is_busy(const tp_sample *sample)
+{
+    return sample->cpu * 100 >= sample->elapsed * TP_BUSY_PERCENT;
+}
+
+/* Are the workers getting in each other's way? Passing the GIL round shows as threads that go to
+ * sleep very often. Tiny jobs contend for cache lines, which nothing shows. */
+static bool is_contended(const tp_sample *sample)
+{
+    return is_busy(sample) && (sample->cpu < TP_CPU_PER_SLEEP * (tp_time)sample->sleeps ||
+                               sample->cpu < TP_TINY_JOB * (tp_time)sample->finished);
+}
+
+/* ---- Trials: measuring another limit for one window ---- */
 
 static void set_limit(tp_controller *self, size_t limit)
 {
     limit = limit < self->max_workers ? limit : self->max_workers;
-    self->is_settling = limit != self->limit;
+    if (limit != self->limit) {
+        self->is_settling = true;
+        self->interval = TP_MIN_SAMPLE_INTERVAL;
+    }
     self->limit = limit;
     self->window = (tp_sample){0};
 }
 
-/* ---- Trials: measuring a neighbouring limit for one window ---- */
-
-static void reset_trials(tp_controller *self)
+static void start_trial(tp_controller *self, size_t limit, double rate)
 {
-    self->fallback = 0;
-    self->tries_up = self->steps_down = false;
-    self->pause = self->pause_left = 0;
+    self->fallback = self->limit;
+    self->rate = rate;
+    set_limit(self, limit);
+}
+
+static bool is_jump(const tp_controller *self)
+{
+    return self->limit < self->fallback / 2;
 }
 
 static void fail_trial(tp_controller *self, bool is_clear)
 {
-    bool was_down = self->limit < self->fallback;
-    self->steps_down = was_down && self->limit < self->fallback / 2;
-    self->tries_up = was_down;
-    unsigned pause = is_clear ? 4 * (self->pause + 1) : 2 * self->pause + 1;
-    self->pause = self->pause_left = pause < TP_MAX_TRIAL_PAUSE ? pause : TP_MAX_TRIAL_PAUSE;
+    unsigned pause = is_clear ? 4 * (self->pause + 2) : 2 * (self->pause + 1);
+    unsigned longest = is_jump(self) ? TP_MAX_JUMP_PAUSE : TP_MAX_TRIAL_PAUSE;
+    self->pause = self->pause_left = pause < longest ? pause : longest;
+    self->tries_up = self->limit < self->fallback;
+    self->has_jump_failed = is_jump(self);
     set_limit(self, self->fallback);
     self->fallback = 0;
 }
 
-/* Too many workers are all about equally slow, so small steps down would learn nothing. It goes
- * straight to the number of CPUs that they keep busy. */
+/* Too many workers are all about equally slow, so small steps down would learn nothing. It jumps
+ * to the number of CPUs that they keep busy, and climbs from there. */
 static size_t lower_limit(const tp_controller *self, const tp_sample *window)
 {
     size_t half = self->limit / 2;
-    size_t cpus = (size_t)((window->cpu + window->elapsed / 4) / window->elapsed);
-    return self->steps_down || cpus > half ? half : cpus ? cpus : 1;
+    size_t cpus = (size_t)((window->cpu + window->elapsed / 8) / window->elapsed);
+    return self->has_jump_failed || cpus > half ? half : cpus ? cpus : 1;
 }
 
-static void start_trial(tp_controller *self, const tp_sample *window, double rate)
+static void choose_trial(tp_controller *self, const tp_sample *window, double rate)
 {
     bool may_raise = window->was_held && self->limit < self->max_workers;
-    bool may_lower = self->limit > 1 && keeps_cpu_busy(window->cpu, window->elapsed);
-    if (may_raise || may_lower) {
-        bool raises = may_raise && (self->tries_up || !may_lower);
-        self->fallback = self->limit;
-        self->rate = rate;
-        set_limit(self, raises ? 2 * self->limit : lower_limit(self, window));
+    bool may_lower = self->limit > 1 && is_contended(window);
+    if (may_raise && (self->tries_up || !may_lower)) {
+        start_trial(self, 2 * self->limit, rate);
+    } else if (may_lower) {
+        start_trial(self, lower_limit(self, window), rate);
     }
 }
 
-/* After a success the next trial follows at once, in the same direction. */
+/* After a step that pays, the next one follows at once. */
 static void end_trial(tp_controller *self, const tp_sample *window, double rate)
 {
     bool was_up = self->limit > self->fallback;
     double percent = 100 * rate / self->rate;
-    if (percent < (was_up ? TP_RAISE_PERCENT : TP_LOWER_PERCENT)) {
+    int needed = was_up ? TP_RAISE_PERCENT : is_jump(self) ? TP_JUMP_PERCENT : TP_LOWER_PERCENT;
+    if (percent < needed) {
         fail_trial(self, percent < TP_CLEAR_LOSS_PERCENT);
         return;
     }
+    self->tries_up = was_up || (is_jump(self) && percent < TP_RAISE_PERCENT);
+    self->has_jump_failed = false;
     self->fallback = 0;
-    self->tries_up = was_up;
-    self->pause /= 2;
-    start_trial(self, window, rate);
+    self->pause = 0;
+    choose_trial(self, window, rate);
 }
 
 static void end_window(tp_controller *self)
@@ -90,99 +114,118 @@ static void end_window(tp_controller *self)
         end_trial(self, &window, rate);
         return;
     }
-    if (rate > TP_CHANGE_FACTOR * self->rate || rate * TP_CHANGE_FACTOR < self->rate) {
-        self->pause_left = 0;
-    }
-    if (self->pause_left) {
-        self->pause_left--;
+    bool has_changed = rate > TP_CHANGE_FACTOR * self->rate || rate * TP_CHANGE_FACTOR < self->rate;
+    if (self->pause_left == 0) {
+        choose_trial(self, &window, rate);
+    } else if (has_changed || (window.was_held && !is_busy(&window))) {
+        self->pause_left /= 2;
+        self->tries_up |= !is_busy(&window);
     } else {
-        start_trial(self, &window, rate);
+        self->pause_left--;
     }
 }
 
 /* ---- Jobs that block or run long: raising the limit without a trial ---- */
 
-static void lift_limit(tp_controller *self)
-{
-    if (self->limit < self->max_workers) {
-        reset_trials(self);
-    }
-    set_limit(self, self->max_workers);
-}
-
-static void raise_for_blocked_jobs(tp_controller *self)
+static void raise_limit(tp_controller *self, size_t limit)
 {
     if (self->fallback > self->limit) {
         fail_trial(self, true);
-        return;
+    } else if (self->limit < self->max_workers) {
+        self->fallback = 0;
+        self->pause = self->pause_left = 0;
+        self->tries_up = self->has_jump_failed = false;
     }
-    bool is_mostly_idle = self->window.cpu * 3 < self->window.loaded;
-    self->fallback = 0;
-    set_limit(self, self->limit * (is_mostly_idle ? 4 : 2));
+    set_limit(self, limit > self->limit ? limit : self->limit);
 }
 
-/* One stuck job only gives up its place. If the job that takes the place sticks too, so may all. */
+/* No job has finished. The running ones are stuck if the process is idle, or once each has had
+ * enough CPU time to count as long. A stuck job only gives up its place. But if the one that takes
+ * the place blocks too, or the standstill lasts, the limit is lifted. */
 static void note_standstill(tp_controller *self, const tp_sample *sample)
 {
-    self->standstill += sample->loaded;
-    if (keeps_cpu_busy(sample->cpu, sample->loaded) && self->standstill < TP_LONG_JOB) {
+    self->standstill.loaded += sample->loaded;
+    self->standstill.cpu += sample->cpu;
+    bool was_stuck = self->overdue == 0;
+    bool is_blocked = is_idle(sample);
+    if (!was_stuck && !is_blocked && self->standstill.cpu < TP_LONG_JOB * (tp_time)sample->active) {
         return;
     }
-    bool has_stuck_again = self->was_stuck && sample->active > 0 && sample->started == 0;
-    if (has_stuck_again || self->standstill >= TP_LONGEST_STANDSTILL) {
-        lift_limit(self);
+    bool has_blocked_again = was_stuck && is_blocked && sample->active > 0 && sample->started == 0;
+    if (has_blocked_again || self->standstill.loaded >= TP_LONGEST_STANDSTILL) {
+        raise_limit(self, self->max_workers);
     }
-    self->was_stuck = true;
     self->overdue = 0;
-    self->interval = TP_MIN_SAMPLE_INTERVAL;
+    self->interval = is_blocked ? TP_MIN_SAMPLE_INTERVAL : self->interval;
 }
 
-static void add_to_window(tp_controller *self, const tp_sample *sample)
+/* ---- Windows ---- */
+
+static void add_to_window(tp_sample *window, const tp_sample *sample)
 {
-    tp_sample *window = &self->window;
     window->elapsed += sample->elapsed;
     window->loaded += sample->loaded;
     window->cpu += sample->cpu;
+    window->sleeps += sample->sleeps;
     window->started += sample->started;
     window->finished += sample->finished;
     window->was_held |= sample->was_held;
 }
 
-static void judge_window(tp_controller *self)
+/* A trial ends when the old limit would have done a window's jobs, so a bad one is short. And
+ * contention must be ended at its first signs, since it makes quick jobs look like long ones. */
+static bool is_window_full(const tp_controller *self)
 {
     const tp_sample *window = &self->window;
     if (window->loaded < TP_WINDOW_TIME) {
-        return;
+        return false;
     }
-    if (window->was_held && !keeps_cpu_busy(window->cpu, window->loaded)) {
-        raise_for_blocked_jobs(self);
-    } else if (window->loaded >= TP_LONGEST_STANDSTILL &&
-               window->cpu > TP_LONG_JOB * (tp_time)window->finished && window->finished > 0) {
-        lift_limit(self);
-    } else if (window->started >= TP_WINDOW_JOBS && window->finished >= TP_WINDOW_JOBS) {
+    bool is_crowded = !self->fallback && !self->pause_left && self->limit > 2 && is_contended(window);
+    return window->finished >= (is_crowded ? TP_FIRST_SIGN_JOBS : TP_WINDOW_JOBS) ||
+           (self->fallback && self->rate * (double)window->loaded >= TP_WINDOW_JOBS);
+}
+
+static void judge_window(tp_controller *self)
+{
+    const tp_sample *window = &self->window;
+    bool is_judged = window->loaded >= TP_LONG_JOB && window->started >= self->limit;
+    if (is_judged && window->was_held && is_idle(window)) {
+        raise_limit(self, 4 * self->limit);
+    } else if (window->loaded >= TP_LONGEST_STANDSTILL && window->finished > 0 &&
+               window->cpu > TP_LONG_JOB * (tp_time)window->finished && !is_contended(window)) {
+        raise_limit(self, self->max_workers);
+    } else if (window->started > 0 && is_window_full(self)) {
         end_window(self);
+    }
+}
+
+/* A lower limit takes effect only as jobs end. If the CPU falls idle meanwhile, they are blocked. */
+static void settle(tp_controller *self, const tp_sample *sample)
+{
+    self->is_settling = sample->active > self->limit;
+    if (self->is_settling && self->fallback && is_idle(sample)) {
+        fail_trial(self, true);
     }
 }
 
 void tp_controller_update(tp_controller *self, const tp_sample *sample)
 {
     assert(sample->loaded <= sample->elapsed);
-    self->interval = tp_earlier(self->interval + (self->interval / 8), TP_MAX_SAMPLE_INTERVAL);
-    self->overdue = TP_OVERDUE_JOB;
+    self->interval = tp_earlier(self->interval + (self->interval / 4), TP_MAX_SAMPLE_INTERVAL);
     if (sample->finished > 0) {
-        self->standstill = 0;
-        self->was_stuck = false;
-    } else if (sample->active > 0 || self->was_stuck) {
+        self->standstill = (tp_sample){0};
+        self->overdue = TP_OVERDUE_JOB;
+    } else if (sample->active > 0 || self->overdue == 0) {
         note_standstill(self, sample);
     }
     if (sample->elapsed > 4 * sample->loaded + TP_MAX_SAMPLE_INTERVAL) {
-        /* Work is starting again after a gap, and most of the CPU time went to something else. */
+        /* Work is starting after a gap, and most of the CPU time went to something else. */
         self->window = (tp_sample){0};
         self->interval = TP_MIN_SAMPLE_INTERVAL;
     } else if (self->is_settling) {
-        self->is_settling = sample->active > self->limit;
+        settle(self, sample);
     } else {
-        add_to_window(self, sample);
+        add_to_window(&self->window, sample);
         judge_window(self);
     }
     assert(self->limit >= 1 && self->limit <= self->max_workers);

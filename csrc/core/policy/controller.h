@@ -13,6 +13,7 @@ typedef struct {
     tp_time elapsed;
     tp_time loaded; /* the part of `elapsed` in which the pool had work for more than one worker */
     tp_time cpu;    /* used by the whole process, since any of its threads may hold the GIL */
+    size_t sleeps;  /* how often its threads went to sleep */
     size_t started, finished; /* jobs */
     size_t active;            /* workers that count against the limit, at the end */
     bool was_held;            /* at some time the limit kept a job from an idle worker */
@@ -27,13 +28,12 @@ typedef struct {
     size_t max_workers;
     tp_sample window;   /* the sum of the samples under the present limit */
     bool is_settling;   /* the limit has changed, and the workers have yet to follow */
-    tp_time standstill; /* for how long no job has finished */
-    bool was_stuck;     /* in this standstill, jobs have already been counted as overdue */
+    tp_sample standstill; /* the sum of the samples since a job last finished */
 
     size_t fallback; /* during a trial, the limit to go back to; otherwise 0 */
     double rate;     /* the throughput before the latest trial */
     bool tries_up;   /* the direction of the next trial */
-    bool steps_down; /* halve the limit, since jumping further has failed */
+    bool has_jump_failed; /* so the next trial down only halves the limit */
     unsigned pause;  /* windows between two trials */
     unsigned pause_left;
 } tp_controller;

@@ -106,7 +106,8 @@ struct tp_worker {
 
 /* A sample is the difference between two of these. */
 typedef struct {
-    tp_time time, loaded, cpu;
+    tp_time time, loaded;
+    tp_usage usage;
     uint64_t started, finished;
 } tp_totals;
 
@@ -130,6 +131,7 @@ struct tp_pool {
     atomic_bool items_need_lock;  /* W: the end of a batch's item may call for rebalancing */
     atomic_bool has_long_backlog; /* W: see TP_LONG_BACKLOG */
     atomic_bool is_monitored;     /* W: an idle worker takes the samples */
+    atomic_bool are_jobs_frequent; /* W: see TP_JOBS_PER_CLOCK_READ */
     _Atomic tp_time next_sample;  /* W */
 
     alignas(TP_CACHE_LINE) tp_limits limits; /* L */
@@ -330,7 +332,7 @@ void tp_throttle_reset(tp_pool *pool);
 void tp_throttle_note_load(tp_pool *pool);
 void tp_throttle_note_held(tp_pool *pool);
 bool tp_throttle_makes_thread_needless(const tp_pool *pool);
-bool tp_throttle_wants_sample(const tp_pool *pool); /* no lock needed */
+bool tp_throttle_wants_sample(const tp_pool *pool, uint64_t number); /* no lock needed */
 void tp_throttle_sample(tp_pool *pool);
 void tp_throttle_count(tp_worker *worker, bool begins);
 void tp_throttle_mark_overdue(tp_worker *worker);

@@ -67,8 +67,8 @@ static void end_job(tp_worker *worker, tp_time now)
     if (pool->config.timings) {
         tp_histogram_add(&live->run_time, now - worker->started);
     }
-    bool looks = task->kind == TP_BATCH || live->queue.claimed % TP_JOBS_PER_CLOCK_READ == 0;
-    if (looks && live->throttle.is_loaded && tp_throttle_wants_sample(pool)) {
+    uint64_t number = task->kind == TP_BATCH ? 0 : live->queue.claimed - live->running;
+    if (live->throttle.is_loaded && tp_throttle_wants_sample(pool, number)) {
         tp_throttle_sample(pool);
     }
 }
@@ -140,8 +140,7 @@ static bool must_take_lock(const tp_worker *worker)
     return worker->is_spare || tp_worker_is_inherited(worker) ||
            atomic_load_explicit(&worker->is_overdue, memory_order_relaxed) ||
            atomic_load_explicit(&pool->items_need_lock, memory_order_relaxed) ||
-           (worker->job.item % TP_JOBS_PER_CLOCK_READ == TP_JOBS_PER_CLOCK_READ - 1 &&
-            tp_throttle_wants_sample(pool));
+           tp_throttle_wants_sample(pool, worker->job.item);
 }
 
 bool tp_worker_next_item(tp_worker *worker, tp_outcome outcome, size_t *item)

@@ -116,15 +116,19 @@ bool tp_throttle_makes_thread_needless(const tp_pool *pool)
 
 /* ---- Samples ---- */
 
-/* For a busy worker. */
-bool tp_throttle_wants_sample(const tp_pool *pool)
+/* For a busy worker, at the end of a job. `number` differs from that of the job before. */
+bool tp_throttle_wants_sample(const tp_pool *pool, uint64_t number)
 {
+    if (atomic_load_explicit(&pool->is_monitored, memory_order_relaxed) ||
+        (number % TP_JOBS_PER_CLOCK_READ &&
+         atomic_load_explicit(&pool->are_jobs_frequent, memory_order_relaxed))) {
+        return false;
+    }
     tp_time due = atomic_load_explicit(&pool->next_sample, memory_order_relaxed);
-    return due != TP_FOREVER && !atomic_load_explicit(&pool->is_monitored, memory_order_relaxed) &&
-           due <= tp_now();
+    return due != TP_FOREVER && due <= tp_now();
 }
 
-static tp_time cpu_time(const tp_throttle *throttle)
+static tp_usage read_usage(const tp_throttle *throttle)
 {
     clockid_t clocks[TP_MAX_CLOCKS_READ] = {throttle->submitter_clock};
     size_t count = 1;
@@ -132,7 +136,7 @@ static tp_time cpu_time(const tp_throttle *throttle)
          link = link->prev) {
         clocks[count++] = tp_worker_at(link)->cpu_clock;
     }
-    return tp_process_cpu_time(clocks, count);
+    return tp_process_usage(clocks, count);
 }
 
 static tp_sample measure(tp_pool *pool, tp_time now)
@@ -141,13 +145,14 @@ static tp_sample measure(tp_pool *pool, tp_time now)
     tp_throttle *throttle = &pool->live.throttle;
     add_loaded_time(throttle, now);
     tp_totals last = throttle->last;
-    tp_totals totals = {now, throttle->loaded_time, cpu_time(throttle), live->queue.claimed,
+    tp_totals totals = {now, throttle->loaded_time, read_usage(throttle), live->queue.claimed,
                         live->queue.claimed - live->running};
     throttle->last = totals;
     return (tp_sample){
         .elapsed = totals.time - last.time,
         .loaded = totals.loaded - last.loaded,
-        .cpu = totals.cpu - last.cpu,
+        .cpu = totals.usage.cpu - last.usage.cpu,
+        .sleeps = (size_t)(totals.usage.sleeps - last.usage.sleeps),
         .started = (size_t)(totals.started - last.started),
         .finished = (size_t)(totals.finished - last.finished),
         .active = throttle->active_count,
@@ -173,5 +178,6 @@ void tp_throttle_sample(tp_pool *pool)
     tp_time interval = throttle->controller.interval;
     pool->next_sample = now + (interval > cost ? interval : cost);
     tp_update_flag(&pool->is_monitored, throttle->was_held);
+    tp_update_flag(&pool->are_jobs_frequent, sample.finished >= 4 * TP_JOBS_PER_CLOCK_READ);
     throttle->was_held = false;
 }

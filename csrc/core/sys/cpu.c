@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <sys/resource.h>
 
 #ifdef __linux__
 
@@ -36,10 +37,17 @@ clockid_t tp_thread_clock(void)
 
 #endif
 
-tp_time tp_process_cpu_time(const clockid_t *running, size_t count)
+static tp_time as_time(struct timeval time)
+{
+    return (time.tv_sec * TP_SECOND) + (time.tv_usec * TP_MICROSECOND);
+}
+
+tp_usage tp_process_usage(const clockid_t *running, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         tp_read_clock(running[i]);
     }
-    return tp_read_clock(CLOCK_PROCESS_CPUTIME_ID);
+    struct rusage usage = {0};
+    getrusage(RUSAGE_SELF, &usage);
+    return (tp_usage){as_time(usage.ru_utime) + as_time(usage.ru_stime), (uint64_t)usage.ru_nvcsw};
 }

@@ -14,10 +14,15 @@ int tp_current_cpu(void);
 /* Names the calling thread's CPU clock. The name is safe to use after the thread has ended. */
 clockid_t tp_thread_clock(void);
 
-/* The CPU time of the whole process. Linux adds a thread's time to it only when the thread stops,
+typedef struct {
+    tp_time cpu;
+    uint64_t sleeps; /* voluntary context switches */
+} tp_usage;
+
+/* What the whole process has used. Linux adds a thread's time to that only when the thread stops,
  * at a scheduler tick, or when the thread's own clock is read. So the caller lists the clocks of
  * the threads that are likely to be running now. */
-tp_time tp_process_cpu_time(const clockid_t *running, size_t count);
+tp_usage tp_process_usage(const clockid_t *running, size_t count);
 
 /* One turn of a busy-wait loop. */
 static inline void tp_cpu_relax(void)
