@@ -40,6 +40,8 @@ enum { TP_JOBS_PER_CLOCK_READ = 16 };
 enum { TP_MAX_CLOCKS_READ = 8 };
 /* The process is idle below the first share of one CPU, in percent, and busy from the second. */
 enum { TP_IDLE_PERCENT = 40, TP_BUSY_PERCENT = 75 };
+/* Jobs compute, and do not just block, if together they use this share of one CPU. */
+enum { TP_COMPUTING_PERCENT = 25 };
 /* Threads that use less CPU time than this between two sleeps may be fighting for the GIL. */
 #define TP_CPU_PER_SLEEP (40 * TP_MICROSECOND)
 /* The CPU time below which a job is tiny, and above which it is long. */
@@ -47,6 +49,8 @@ enum { TP_IDLE_PERCENT = 40, TP_BUSY_PERCENT = 75 };
 #define TP_LONG_JOB (600 * TP_MICROSECOND)
 /* When the running jobs are stuck and none has finished for this long, the limit is lifted. */
 #define TP_LONGEST_STANDSTILL (3 * TP_MILLISECOND)
+/* While jobs finish, but block or run long, each window multiplies the limit by this. */
+enum { TP_RAISE_FACTOR = 4 };
 /* While other jobs finish, one that has run this long stops counting against the limit. */
 #define TP_OVERDUE_JOB (4 * TP_MILLISECOND)
 /* A window, in which one limit's throughput is measured, has at least this time and these jobs. */

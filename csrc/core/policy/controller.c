@@ -94,7 +94,10 @@ static void end_trial(tp_controller *self, const tp_sample *window, double rate)
     bool was_up = self->limit > self->fallback;
     double percent = 100 * rate / self->rate;
     int needed = was_up ? TP_RAISE_PERCENT : is_jump(self) ? TP_JUMP_PERCENT : TP_LOWER_PERCENT;
-    if (percent < needed) {
+    /* A jump fails only if the jobs block. If they compute, climbing back takes no time, and what
+     * they have lost may be their share of the GIL, to another pool that is about to jump too. */
+    bool is_computing = window->own_cpu * 100 >= window->loaded * TP_COMPUTING_PERCENT;
+    if (percent < needed && !(is_jump(self) && is_computing)) {
         fail_trial(self, percent < TP_CLEAR_LOSS_PERCENT);
         return;
     }
@@ -141,7 +144,8 @@ static void raise_limit(tp_controller *self, size_t limit)
 
 /* No job has finished. The running ones are stuck if the process is idle, or once each has had
  * enough CPU time to count as long. A stuck job only gives up its place. But if the one that takes
- * the place blocks too, or the standstill lasts, the limit is lifted. */
+ * the place blocks too, or the standstill lasts, the limit is lifted. If none has even been able
+ * to start, some thread is keeping the GIL, and more workers would only queue for it. */
 static void note_standstill(tp_controller *self, const tp_sample *sample)
 {
     self->standstill.loaded += sample->loaded;
@@ -152,9 +156,11 @@ static void note_standstill(tp_controller *self, const tp_sample *sample)
         return;
     }
     bool has_blocked_again = was_stuck && is_blocked && sample->active > 0 && sample->started == 0;
-    if (has_blocked_again || self->standstill.loaded >= TP_LONGEST_STANDSTILL) {
+    bool has_lasted = self->standstill.loaded >= TP_LONGEST_STANDSTILL && self->standstill.started > 0;
+    if (has_blocked_again || has_lasted) {
         raise_limit(self, self->max_workers);
     }
+    self->standstill.started += was_stuck ? sample->started : 0;
     self->overdue = 0;
     self->interval = is_blocked ? TP_MIN_SAMPLE_INTERVAL : self->interval;
 }
@@ -166,6 +172,7 @@ static void add_to_window(tp_sample *window, const tp_sample *sample)
     window->elapsed += sample->elapsed;
     window->loaded += sample->loaded;
     window->cpu += sample->cpu;
+    window->own_cpu += sample->own_cpu;
     window->sleeps += sample->sleeps;
     window->started += sample->started;
     window->finished += sample->finished;
@@ -185,16 +192,24 @@ static bool is_window_full(const tp_controller *self)
            (self->fallback && self->rate * (double)window->loaded >= TP_WINDOW_JOBS);
 }
 
-static void judge_window(tp_controller *self)
+static bool are_jobs_blocking(const tp_controller *self)
 {
     const tp_sample *window = &self->window;
-    bool is_judged = window->loaded >= TP_LONG_JOB && window->started >= self->limit;
-    if (is_judged && window->was_held && is_idle(window)) {
-        raise_limit(self, 4 * self->limit);
-    } else if (window->loaded >= TP_LONGEST_STANDSTILL && window->finished > 0 &&
-               window->cpu > TP_LONG_JOB * (tp_time)window->finished && !is_contended(window)) {
-        raise_limit(self, self->max_workers);
-    } else if (window->started > 0 && is_window_full(self)) {
+    return window->loaded >= TP_LONG_JOB && window->started >= self->limit && window->was_held &&
+           is_idle(window);
+}
+
+static bool are_jobs_long(const tp_sample *window)
+{
+    return window->loaded >= TP_LONGEST_STANDSTILL && window->finished > 1 &&
+           window->cpu > TP_LONG_JOB * (tp_time)window->finished && !is_contended(window);
+}
+
+static void judge_window(tp_controller *self)
+{
+    if (are_jobs_blocking(self) || are_jobs_long(&self->window)) {
+        raise_limit(self, TP_RAISE_FACTOR * self->limit);
+    } else if (self->window.started > 0 && is_window_full(self)) {
         end_window(self);
     }
 }

@@ -13,7 +13,8 @@ typedef struct {
     tp_time elapsed;
     tp_time loaded; /* the part of `elapsed` in which the pool had work for more than one worker */
     tp_time cpu;    /* used by the whole process, since any of its threads may hold the GIL */
-    size_t sleeps;  /* how often its threads went to sleep */
+    tp_time own_cpu; /* the part of it that the pool's active workers used */
+    size_t sleeps;  /* how often the process's threads went to sleep */
     size_t started, finished; /* jobs */
     size_t active;            /* workers that count against the limit, at the end */
     bool was_held;            /* at some time the limit kept a job from an idle worker */

@@ -82,6 +82,7 @@ struct tp_worker {
     tp_time started;       /* L: when the job did, if the pool has timings */
     tp_time idle_since;    /* L */
     tp_time wake_at;       /* L: while idle, the latest time at which it looks at the pool again */
+    tp_time sampled_cpu;   /* L: what `cpu_clock` said when a sample last read it */
     bool is_spinner;       /* W: it spins before it sleeps this time */
 
     atomic_bool is_overdue;  /* W: its job has blocked or run long, and does not count as active */

@@ -128,15 +128,18 @@ bool tp_throttle_wants_sample(const tp_pool *pool, uint64_t number)
     return due != TP_FOREVER && due <= tp_now();
 }
 
-static tp_usage read_usage(const tp_throttle *throttle)
+/* What the most recently active workers have used since a sample last saw each. */
+static tp_time read_own_cpu(const tp_throttle *throttle, tp_time elapsed)
 {
-    clockid_t clocks[TP_MAX_CLOCKS_READ] = {throttle->submitter_clock};
-    size_t count = 1;
-    for (tp_link *link = throttle->active.last; link && count < TP_MAX_CLOCKS_READ;
-         link = link->prev) {
-        clocks[count++] = tp_worker_at(link)->cpu_clock;
+    tp_time sum = 0;
+    tp_link *link = throttle->active.last;
+    for (int i = 0; link && i < TP_MAX_CLOCKS_READ; i++, link = link->prev) {
+        tp_worker *worker = tp_worker_at(link);
+        tp_time used = tp_read_clock(worker->cpu_clock);
+        sum += tp_earlier(used - worker->sampled_cpu, elapsed);
+        worker->sampled_cpu = used;
     }
-    return tp_process_usage(clocks, count);
+    return sum;
 }
 
 static tp_sample measure(tp_pool *pool, tp_time now)
@@ -145,13 +148,18 @@ static tp_sample measure(tp_pool *pool, tp_time now)
     tp_throttle *throttle = &pool->live.throttle;
     add_loaded_time(throttle, now);
     tp_totals last = throttle->last;
-    tp_totals totals = {now, throttle->loaded_time, read_usage(throttle), live->queue.claimed,
+    /* Reading the clocks of the threads that are likely to be running brings the process's usage
+     * up to date. */
+    tp_time own_cpu = read_own_cpu(throttle, now - last.time);
+    tp_read_clock(throttle->submitter_clock);
+    tp_totals totals = {now, throttle->loaded_time, tp_process_usage(), live->queue.claimed,
                         live->queue.claimed - live->running};
     throttle->last = totals;
     return (tp_sample){
         .elapsed = totals.time - last.time,
         .loaded = totals.loaded - last.loaded,
         .cpu = totals.usage.cpu - last.usage.cpu,
+        .own_cpu = own_cpu,
         .sleeps = (size_t)(totals.usage.sleeps - last.usage.sleeps),
         .started = (size_t)(totals.started - last.started),
         .finished = (size_t)(totals.finished - last.finished),

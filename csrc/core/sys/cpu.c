@@ -42,11 +42,8 @@ static tp_time as_time(struct timeval time)
     return (time.tv_sec * TP_SECOND) + (time.tv_usec * TP_MICROSECOND);
 }
 
-tp_usage tp_process_usage(const clockid_t *running, size_t count)
+tp_usage tp_process_usage(void)
 {
-    for (size_t i = 0; i < count; i++) {
-        tp_read_clock(running[i]);
-    }
     struct rusage usage = {0};
     getrusage(RUSAGE_SELF, &usage);
     return (tp_usage){as_time(usage.ru_utime) + as_time(usage.ru_stime), (uint64_t)usage.ru_nvcsw};

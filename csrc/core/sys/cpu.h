@@ -2,8 +2,6 @@
 #ifndef TP_CPU_H
 #define TP_CPU_H
 
-#include <stddef.h>
-
 #include "core/sys/clock.h"
 
 enum { TP_CACHE_LINE = 64 };
@@ -20,9 +18,8 @@ typedef struct {
 } tp_usage;
 
 /* What the whole process has used. Linux adds a thread's time to that only when the thread stops,
- * at a scheduler tick, or when the thread's own clock is read. So the caller lists the clocks of
- * the threads that are likely to be running now. */
-tp_usage tp_process_usage(const clockid_t *running, size_t count);
+ * at a scheduler tick, or when the thread's own clock is read. */
+tp_usage tp_process_usage(void);
 
 /* One turn of a busy-wait loop. */
 static inline void tp_cpu_relax(void)
