@@ -58,9 +58,10 @@ enum { TP_RAISE_FACTOR = 4 };
 enum { TP_WINDOW_JOBS = 16 };
 /* Under contention this many jobs are enough to start a trial. */
 enum { TP_FIRST_SIGN_JOBS = 2 };
-/* The share of the old throughput, in percent, that a trial needs: of twice the limit, of half the
- * limit, and of a jump further down, from which it can climb again. */
-enum { TP_RAISE_PERCENT = 115, TP_LOWER_PERCENT = 98, TP_JUMP_PERCENT = 60 };
+/* The share of the old throughput, in percent, that a trial needs: of twice the limit, without
+ * and with contention; of half the limit; and of a jump further down, from which it can climb. */
+enum { TP_RAISE_PERCENT = 115, TP_CONTENDED_RAISE_PERCENT = 135 };
+enum { TP_LOWER_PERCENT = 95, TP_JUMP_PERCENT = 60 };
 /* Below this share a trial has failed clearly, and the next is put off for longer. */
 enum { TP_CLEAR_LOSS_PERCENT = 80 };
 /* The most windows between two trials. A jump that fails has held up jobs that block. */

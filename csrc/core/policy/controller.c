@@ -24,6 +24,11 @@ static bool is_busy(const tp_sample *sample)
     return sample->cpu * 100 >= sample->elapsed * TP_BUSY_PERCENT;
 }
 
+static bool is_computing(const tp_sample *sample)
+{
+    return sample->own_cpu * 100 >= sample->loaded * TP_COMPUTING_PERCENT;
+}
+
 /* Are the workers getting in each other's way? Passing the GIL round shows as threads that go to
  * sleep very often. Tiny jobs contend for cache lines, which nothing shows. */
 static bool is_contended(const tp_sample *sample)
@@ -57,13 +62,18 @@ static bool is_jump(const tp_controller *self)
     return self->limit < self->fallback / 2;
 }
 
+static void put_off(tp_pause *pause, unsigned factor, unsigned longest)
+{
+    unsigned length = factor * (pause->length + 1);
+    pause->length = pause->left = length < longest ? length : longest;
+}
+
 static void fail_trial(tp_controller *self, bool is_clear)
 {
-    unsigned pause = is_clear ? 4 * (self->pause + 2) : 2 * (self->pause + 1);
-    unsigned longest = is_jump(self) ? TP_MAX_JUMP_PAUSE : TP_MAX_TRIAL_PAUSE;
-    self->pause = self->pause_left = pause < longest ? pause : longest;
-    self->tries_up = self->limit < self->fallback;
-    self->has_jump_failed = is_jump(self);
+    bool was_up = self->limit > self->fallback;
+    put_off(was_up ? &self->up : &self->down, is_clear ? 4 : 2,
+            is_jump(self) ? TP_MAX_JUMP_PAUSE : TP_MAX_TRIAL_PAUSE);
+    self->has_jump_failed = was_up ? self->has_jump_failed : is_jump(self);
     set_limit(self, self->fallback);
     self->fallback = 0;
 }
@@ -77,35 +87,59 @@ static size_t lower_limit(const tp_controller *self, const tp_sample *window)
     return self->has_jump_failed || cpus > half ? half : cpus ? cpus : 1;
 }
 
-static void choose_trial(tp_controller *self, const tp_sample *window, double rate)
+static void try_up(tp_controller *self, const tp_sample *window, double rate)
 {
-    bool may_raise = window->was_held && self->limit < self->max_workers;
-    bool may_lower = self->limit > 1 && is_contended(window);
-    if (may_raise && (self->tries_up || !may_lower)) {
+    if (window->was_held && self->limit < self->max_workers) {
         start_trial(self, 2 * self->limit, rate);
-    } else if (may_lower) {
+    }
+}
+
+static void try_down(tp_controller *self, const tp_sample *window, double rate)
+{
+    if (self->limit > 1 && is_contended(window)) {
         start_trial(self, lower_limit(self, window), rate);
     }
+}
+
+/* A jump fails only if the jobs block. If they compute, climbing back takes no time, and what they
+ * have lost may be their share of the GIL, to another pool that is about to jump too. For the same
+ * reason a step up into contention has to pay well. */
+static int percent_needed(const tp_controller *self, const tp_sample *window)
+{
+    if (self->limit > self->fallback) {
+        return is_contended(window) ? TP_CONTENDED_RAISE_PERCENT : TP_RAISE_PERCENT;
+    }
+    return !is_jump(self) ? TP_LOWER_PERCENT : is_computing(window) ? 0 : TP_JUMP_PERCENT;
 }
 
 /* After a step that pays, the next one follows at once. */
 static void end_trial(tp_controller *self, const tp_sample *window, double rate)
 {
-    bool was_up = self->limit > self->fallback;
     double percent = 100 * rate / self->rate;
-    int needed = was_up ? TP_RAISE_PERCENT : is_jump(self) ? TP_JUMP_PERCENT : TP_LOWER_PERCENT;
-    /* A jump fails only if the jobs block. If they compute, climbing back takes no time, and what
-     * they have lost may be their share of the GIL, to another pool that is about to jump too. */
-    bool is_computing = window->own_cpu * 100 >= window->loaded * TP_COMPUTING_PERCENT;
-    if (percent < needed && !(is_jump(self) && is_computing)) {
+    if (percent < percent_needed(self, window)) {
         fail_trial(self, percent < TP_CLEAR_LOSS_PERCENT);
         return;
     }
-    self->tries_up = was_up || (is_jump(self) && percent < TP_RAISE_PERCENT);
+    bool goes_up = self->limit > self->fallback || (is_jump(self) && percent < TP_RAISE_PERCENT);
     self->has_jump_failed = false;
     self->fallback = 0;
-    self->pause = 0;
-    choose_trial(self, window, rate);
+    self->down = (tp_pause){0};
+    if (goes_up) {
+        try_up(self, window, rate);
+    } else {
+        self->up.left = self->up.length;
+        try_down(self, window, rate);
+    }
+}
+
+/* Counts a window off the pause, and says whether it is over. */
+static bool is_over(tp_pause *pause, bool is_cut_short)
+{
+    if (pause->left == 0) {
+        return true;
+    }
+    pause->left = is_cut_short ? pause->left / 2 : pause->left - 1;
+    return false;
 }
 
 static void end_window(tp_controller *self)
@@ -118,13 +152,11 @@ static void end_window(tp_controller *self)
         return;
     }
     bool has_changed = rate > TP_CHANGE_FACTOR * self->rate || rate * TP_CHANGE_FACTOR < self->rate;
-    if (self->pause_left == 0) {
-        choose_trial(self, &window, rate);
-    } else if (has_changed || (window.was_held && !is_busy(&window))) {
-        self->pause_left /= 2;
-        self->tries_up |= !is_busy(&window);
-    } else {
-        self->pause_left--;
+    if (is_over(&self->down, has_changed)) {
+        try_down(self, &window, rate);
+    }
+    if (!self->fallback && is_over(&self->up, has_changed || !is_busy(&window))) {
+        try_up(self, &window, rate);
     }
 }
 
@@ -136,8 +168,8 @@ static void raise_limit(tp_controller *self, size_t limit)
         fail_trial(self, true);
     } else if (self->limit < self->max_workers) {
         self->fallback = 0;
-        self->pause = self->pause_left = 0;
-        self->tries_up = self->has_jump_failed = false;
+        self->up = self->down = (tp_pause){0};
+        self->has_jump_failed = false;
     }
     set_limit(self, limit > self->limit ? limit : self->limit);
 }
@@ -187,7 +219,7 @@ static bool is_window_full(const tp_controller *self)
     if (window->loaded < TP_WINDOW_TIME) {
         return false;
     }
-    bool is_crowded = !self->fallback && !self->pause_left && self->limit > 2 && is_contended(window);
+    bool is_crowded = !self->fallback && !self->down.left && self->limit > 2 && is_contended(window);
     return window->finished >= (is_crowded ? TP_FIRST_SIGN_JOBS : TP_WINDOW_JOBS) ||
            (self->fallback && self->rate * (double)window->loaded >= TP_WINDOW_JOBS);
 }
@@ -223,6 +255,13 @@ static void settle(tp_controller *self, const tp_sample *sample)
     }
 }
 
+/* Some other thread is busy while the jobs stand still. If it has the GIL, this time would have
+ * been lost under any limit. */
+static bool is_kept_waiting(const tp_controller *self, const tp_sample *sample)
+{
+    return self->overdue == 0 && is_busy(sample) && !is_computing(sample) && !is_contended(sample);
+}
+
 void tp_controller_update(tp_controller *self, const tp_sample *sample)
 {
     assert(sample->loaded <= sample->elapsed);
@@ -239,7 +278,7 @@ void tp_controller_update(tp_controller *self, const tp_sample *sample)
         self->interval = TP_MIN_SAMPLE_INTERVAL;
     } else if (self->is_settling) {
         settle(self, sample);
-    } else {
+    } else if (!is_kept_waiting(self, sample)) {
         add_to_window(&self->window, sample);
         judge_window(self);
     }

@@ -20,6 +20,11 @@ typedef struct {
     bool was_held;            /* at some time the limit kept a job from an idle worker */
 } tp_sample;
 
+/* How many windows pass between two trials in one direction. */
+typedef struct {
+    unsigned length, left;
+} tp_pause;
+
 typedef struct {
     /* The decisions. */
     size_t limit;
@@ -33,10 +38,8 @@ typedef struct {
 
     size_t fallback; /* during a trial, the limit to go back to; otherwise 0 */
     double rate;     /* the throughput before the latest trial */
-    bool tries_up;   /* the direction of the next trial */
+    tp_pause up, down;
     bool has_jump_failed; /* so the next trial down only halves the limit */
-    unsigned pause;  /* windows between two trials */
-    unsigned pause_left;
 } tp_controller;
 
 /* It starts with no limit below `max_workers`. */
