@@ -202,6 +202,9 @@ tp_status tp_await_item(tp_results *results, size_t item, tp_pool *pool, tp_time
 /* For an event loop, which must not sleep here: spins for the next post, if that has been paying.
  */
 void tp_poll_completions(tp_completions *queue);
+/* For an event loop that has been woken: naps, as any reader does, if many short jobs of `pool` are
+ * about to be posted. `pool` may be NULL. */
+void tp_nap_for_completions(tp_completions *queue, tp_pool *pool);
 /* An interruptible sleep. */
 tp_status tp_sleep(tp_runtime *runtime, tp_time deadline);
 /* Is the calling thread running a task that has been interrupted, and not shielded? */

@@ -238,6 +238,19 @@ void tp_poll_completions(tp_completions *queue)
     queue->is_polled = false;
 }
 
+void tp_nap_for_completions(tp_completions *queue, tp_pool *pool)
+{
+    tp_wait wait = {0};
+    if (queue->count >= TP_LONG_BACKLOG) {
+        plan_for_backlog(&wait, pool);
+    }
+    if (wait.nap) {
+        void *token = tp_suspend(queue->parker.runtime);
+        tp_nap(wait.nap);
+        tp_resume(queue->parker.runtime, token);
+    }
+}
+
 /* ---- Other waits ---- */
 
 tp_status tp_sleep(tp_runtime *runtime, tp_time deadline)

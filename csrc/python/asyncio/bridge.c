@@ -70,7 +70,21 @@ static PyObject *poll_and_deliver(PyObject *op, PyObject *ignored)
     return deliver(op, ignored);
 }
 
-static PyMethodDef deliver_def = {"deliver", deliver, METH_NOARGS, NULL};
+/* Each turn of the loop takes the GIL from a worker several times, so under a stream of short tasks
+ * fewer turns finish them all sooner. With no GIL, the loop would wait for nothing. */
+static PyObject *nap_and_deliver(PyObject *op, PyObject *ignored)
+{
+#ifndef Py_GIL_DISABLED
+    Completions *bridge = (Completions *)op;
+    const Watch *latest = bridge->core.count ? watch_at(bridge->core.watches.last) : NULL;
+    if (latest && latest->source) { /* which keeps the pool alive */
+        tp_nap_for_completions(&bridge->core, latest->core.pool);
+    }
+#endif
+    return deliver(op, ignored);
+}
+
+static PyMethodDef deliver_def = {"deliver", nap_and_deliver, METH_NOARGS, NULL};
 static PyMethodDef poll_and_deliver_def = {"deliver", poll_and_deliver, METH_NOARGS, NULL};
 
 /* On any thread. A loop that has been closed raises RuntimeError, and wants no results. After any
