@@ -44,8 +44,9 @@ enum { TP_IDLE_PERCENT = 40, TP_BUSY_PERCENT = 75 };
 enum { TP_COMPUTING_PERCENT = 25 };
 /* Threads that use less CPU time than this between two sleeps may be fighting for the GIL. */
 #define TP_CPU_PER_SLEEP (40 * TP_MICROSECOND)
-/* The CPU time below which a job is tiny, and above which it is long. */
+/* The CPU times below which a job is tiny, or short, and above which it is long. */
 #define TP_TINY_JOB (5 * TP_MICROSECOND)
+#define TP_SHORT_JOB (100 * TP_MICROSECOND)
 #define TP_LONG_JOB (600 * TP_MICROSECOND)
 /* When the running jobs are stuck and none has finished for this long, the limit is lifted. */
 #define TP_LONGEST_STANDSTILL (3 * TP_MILLISECOND)
@@ -71,9 +72,8 @@ enum { TP_CHANGE_FACTOR = 3 };
 
 /* ---- A reader of many results (reader.c) ---- */
 
-/* It naps only while this many jobs wait, and each takes less than that long. */
+/* It naps only while this many jobs wait, and they are short. */
 enum { TP_LONG_BACKLOG = 8 };
-#define TP_SHORT_JOB (100 * TP_MICROSECOND)
 /* The longest nap, with the time by which the kernel typically oversleeps. */
 #define TP_LONGEST_NAP (250 * TP_MICROSECOND)
 #define TP_TIMER_SLACK (50 * TP_MICROSECOND)

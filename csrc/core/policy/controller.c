@@ -37,6 +37,31 @@ static bool is_contended(const tp_sample *sample)
                                sample->cpu < TP_TINY_JOB * (tp_time)sample->finished);
 }
 
+/* Do the jobs spend real CPU time on work of their own, with little lost to contention? */
+static bool are_jobs_sizeable(const tp_sample *sample)
+{
+    return is_computing(sample) && !is_contended(sample) &&
+           sample->own_cpu >= TP_SHORT_JOB * (tp_time)sample->finished;
+}
+
+static double job_rate(const tp_sample *sample)
+{
+    return (double)sample->started / (double)sample->loaded;
+}
+
+static double cpu_rate(const tp_sample *sample)
+{
+    return (double)sample->cpu / (double)sample->elapsed;
+}
+
+/* A window has too few sizeable jobs for their differences in size to even out. The CPU time that
+ * they get is the steadier measure of them. */
+static double percent_of(const tp_sample *before, const tp_sample *after)
+{
+    bool is_by_cpu = are_jobs_sizeable(before) && !is_contended(after);
+    return 100 * (is_by_cpu ? cpu_rate(after) / cpu_rate(before) : job_rate(after) / job_rate(before));
+}
+
 /* ---- Trials: measuring another limit for one window ---- */
 
 static void set_limit(tp_controller *self, size_t limit)
@@ -50,10 +75,10 @@ static void set_limit(tp_controller *self, size_t limit)
     self->window = (tp_sample){0};
 }
 
-static void start_trial(tp_controller *self, size_t limit, double rate)
+static void start_trial(tp_controller *self, size_t limit, const tp_sample *baseline)
 {
     self->fallback = self->limit;
-    self->rate = rate;
+    self->baseline = *baseline;
     set_limit(self, limit);
 }
 
@@ -87,17 +112,17 @@ static size_t lower_limit(const tp_controller *self, const tp_sample *window)
     return self->has_jump_failed || cpus > half ? half : cpus ? cpus : 1;
 }
 
-static void try_up(tp_controller *self, const tp_sample *window, double rate)
+static void try_up(tp_controller *self, const tp_sample *window)
 {
     if (window->was_held && self->limit < self->max_workers) {
-        start_trial(self, 2 * self->limit, rate);
+        start_trial(self, 2 * self->limit, window);
     }
 }
 
-static void try_down(tp_controller *self, const tp_sample *window, double rate)
+static void try_down(tp_controller *self, const tp_sample *window)
 {
     if (self->limit > 1 && is_contended(window)) {
-        start_trial(self, lower_limit(self, window), rate);
+        start_trial(self, lower_limit(self, window), window);
     }
 }
 
@@ -113,22 +138,23 @@ static int percent_needed(const tp_controller *self, const tp_sample *window)
 }
 
 /* After a step that pays, the next one follows at once. */
-static void end_trial(tp_controller *self, const tp_sample *window, double rate)
+static void end_trial(tp_controller *self, const tp_sample *window)
 {
-    double percent = 100 * rate / self->rate;
+    double percent = percent_of(&self->baseline, window);
     if (percent < percent_needed(self, window)) {
         fail_trial(self, percent < TP_CLEAR_LOSS_PERCENT);
         return;
     }
-    bool goes_up = self->limit > self->fallback || (is_jump(self) && percent < TP_RAISE_PERCENT);
+    bool may_have_overshot = percent < TP_RAISE_PERCENT || are_jobs_sizeable(window);
+    bool goes_up = self->limit > self->fallback || (is_jump(self) && may_have_overshot);
     self->has_jump_failed = false;
     self->fallback = 0;
     self->down = (tp_pause){0};
     if (goes_up) {
-        try_up(self, window, rate);
+        try_up(self, window);
     } else {
         self->up.left = self->up.length;
-        try_down(self, window, rate);
+        try_down(self, window);
     }
 }
 
@@ -142,21 +168,26 @@ static bool is_over(tp_pause *pause, bool is_cut_short)
     return false;
 }
 
+static bool has_work_changed(const tp_sample *before, const tp_sample *now)
+{
+    double factor = before->started ? job_rate(now) / job_rate(before) : 1;
+    return factor > TP_CHANGE_FACTOR || factor * TP_CHANGE_FACTOR < 1;
+}
+
 static void end_window(tp_controller *self)
 {
     tp_sample window = self->window;
-    double rate = (double)window.started / (double)window.loaded;
     self->window = (tp_sample){0};
     if (self->fallback) {
-        end_trial(self, &window, rate);
+        end_trial(self, &window);
         return;
     }
-    bool has_changed = rate > TP_CHANGE_FACTOR * self->rate || rate * TP_CHANGE_FACTOR < self->rate;
+    bool has_changed = has_work_changed(&self->baseline, &window);
     if (is_over(&self->down, has_changed)) {
-        try_down(self, &window, rate);
+        try_down(self, &window);
     }
     if (!self->fallback && is_over(&self->up, has_changed || !is_busy(&window))) {
-        try_up(self, &window, rate);
+        try_up(self, &window);
     }
 }
 
@@ -221,7 +252,7 @@ static bool is_window_full(const tp_controller *self)
     }
     bool is_crowded = !self->fallback && !self->down.left && self->limit > 2 && is_contended(window);
     return window->finished >= (is_crowded ? TP_FIRST_SIGN_JOBS : TP_WINDOW_JOBS) ||
-           (self->fallback && self->rate * (double)window->loaded >= TP_WINDOW_JOBS);
+           (self->fallback && job_rate(&self->baseline) * (double)window->loaded >= TP_WINDOW_JOBS);
 }
 
 static bool are_jobs_blocking(const tp_controller *self)

@@ -37,7 +37,7 @@ typedef struct {
     tp_sample standstill; /* the sum of the samples since a job last finished */
 
     size_t fallback; /* during a trial, the limit to go back to; otherwise 0 */
-    double rate;     /* the throughput before the latest trial */
+    tp_sample baseline; /* the window before the latest trial */
     tp_pause up, down;
     bool has_jump_failed; /* so the next trial down only halves the limit */
 } tp_controller;
