@@ -1,5 +1,7 @@
 #include "core/policy/spin.h"
 
+#include <sched.h>
+
 enum { POLLS_PER_CLOCK_READ = 16 };
 
 /* A spinner that asks for the GIL while another thread holds it is put to sleep after all. So it
@@ -30,10 +32,34 @@ static bool take_gil_hint(tp_runtime *runtime)
             atomic_exchange_explicit(&runtime->is_gil_free, false, memory_order_relaxed));
 }
 
-/* It never yields the CPU: on a busy machine that gives away a whole time slice. */
+/* Two spinners that serve each other never sleep, so on two cores a third thread that wakes would
+ * wait out a time slice. They yield now and then, but seldom on a busy machine, where each yield
+ * gives a whole slice away. Returns the time. */
+static tp_time take_turns(void)
+{
+    static _Thread_local tp_time next_turn;
+    static _Thread_local tp_backoff backoff;
+    tp_time start = tp_now();
+    if (start < next_turn) {
+        return start;
+    }
+    next_turn = start + TP_YIELD_INTERVAL;
+    if (!tp_backoff_allows(&backoff)) {
+        return start;
+    }
+    sched_yield();
+    tp_time end = tp_now();
+    if (end - start < TP_LOST_SLICE) {
+        tp_backoff_hit(&backoff);
+    } else {
+        tp_backoff_miss(&backoff, 16, TP_MAX_YIELD_PENALTY);
+    }
+    return end;
+}
+
 static bool poll_for(tp_parker *parker, tp_time budget)
 {
-    tp_time deadline = tp_now() + budget;
+    tp_time deadline = take_turns() + budget;
     do {
         for (int i = 0; i < POLLS_PER_CLOCK_READ; i++) {
             if (tp_parker_is_notified(parker) && take_gil_hint(parker->runtime)) {
