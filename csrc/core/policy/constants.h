@@ -18,11 +18,9 @@
 /* A spin that never pays is tried once in this many waits, and so costs each under a microsecond.
  */
 enum { TP_MAX_SPIN_PENALTY = 64 };
-/* A thread that keeps spinning yields this often. If that takes as long as the second time, the
- * machine is busy, and it skips up to this many turns. */
+/* After a yield, a spinner goes without one for this long, plus this many times what it took. */
 #define TP_YIELD_INTERVAL (50 * TP_MICROSECOND)
-#define TP_LOST_SLICE (500 * TP_MICROSECOND)
-enum { TP_MAX_YIELD_PENALTY = 4096 };
+enum { TP_TIME_PER_YIELD = 24 };
 
 /* ---- Waking idle workers (spin.c) ---- */
 

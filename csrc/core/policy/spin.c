@@ -38,22 +38,13 @@ static bool take_gil_hint(tp_runtime *runtime)
 static tp_time take_turns(void)
 {
     static _Thread_local tp_time next_turn;
-    static _Thread_local tp_backoff backoff;
     tp_time start = tp_now();
     if (start < next_turn) {
         return start;
     }
-    next_turn = start + TP_YIELD_INTERVAL;
-    if (!tp_backoff_allows(&backoff)) {
-        return start;
-    }
     sched_yield();
     tp_time end = tp_now();
-    if (end - start < TP_LOST_SLICE) {
-        tp_backoff_hit(&backoff);
-    } else {
-        tp_backoff_miss(&backoff, 16, TP_MAX_YIELD_PENALTY);
-    }
+    next_turn = end + TP_YIELD_INTERVAL + (TP_TIME_PER_YIELD * (end - start));
     return end;
 }
 
