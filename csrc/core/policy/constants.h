@@ -18,9 +18,12 @@
 /* A spin that never pays is tried once in this many waits, and so costs each under a microsecond.
  */
 enum { TP_MAX_SPIN_PENALTY = 64 };
-/* After a yield, a spinner goes without one for this long, plus this many times what it took. */
+/* A thread that keeps spinning yields this often. */
 #define TP_YIELD_INTERVAL (50 * TP_MICROSECOND)
-enum { TP_TIME_PER_YIELD = 24 };
+/* A yield that takes this long has lost a time slice, and the next waits this many times as long.
+ */
+#define TP_LOST_SLICE (500 * TP_MICROSECOND)
+enum { TP_LOST_SLICE_FACTOR = 24 };
 
 /* ---- Waking idle workers (spin.c) ---- */
 

@@ -59,7 +59,8 @@ static double cpu_rate(const tp_sample *sample)
 static double percent_of(const tp_sample *before, const tp_sample *after)
 {
     bool is_by_cpu = are_jobs_sizeable(before) && !is_contended(after);
-    return 100 * (is_by_cpu ? cpu_rate(after) / cpu_rate(before) : job_rate(after) / job_rate(before));
+    return 100 *
+           (is_by_cpu ? cpu_rate(after) / cpu_rate(before) : job_rate(after) / job_rate(before));
 }
 
 /* ---- Trials: measuring another limit for one window ---- */
@@ -219,7 +220,8 @@ static void note_standstill(tp_controller *self, const tp_sample *sample)
         return;
     }
     bool has_blocked_again = was_stuck && is_blocked && sample->active > 0 && sample->started == 0;
-    bool has_lasted = self->standstill.loaded >= TP_LONGEST_STANDSTILL && self->standstill.started > 0;
+    bool has_lasted =
+        self->standstill.loaded >= TP_LONGEST_STANDSTILL && self->standstill.started > 0;
     if (has_blocked_again || has_lasted) {
         raise_limit(self, self->max_workers);
     }
@@ -250,7 +252,8 @@ static bool is_window_full(const tp_controller *self)
     if (window->loaded < TP_WINDOW_TIME) {
         return false;
     }
-    bool is_crowded = !self->fallback && !self->down.left && self->limit > 2 && is_contended(window);
+    bool is_crowded =
+        !self->fallback && !self->down.left && self->limit > 2 && is_contended(window);
     return window->finished >= (is_crowded ? TP_FIRST_SIGN_JOBS : TP_WINDOW_JOBS) ||
            (self->fallback && job_rate(&self->baseline) * (double)window->loaded >= TP_WINDOW_JOBS);
 }
@@ -277,7 +280,8 @@ static void judge_window(tp_controller *self)
     }
 }
 
-/* A lower limit takes effect only as jobs end. If the CPU falls idle meanwhile, they are blocked. */
+/* A lower limit takes effect only as jobs end. If the CPU falls idle meanwhile, they are blocked.
+ */
 static void settle(tp_controller *self, const tp_sample *sample)
 {
     self->is_settling = sample->active > self->limit;

@@ -11,10 +11,10 @@
 /* What happened since the sample before. */
 typedef struct {
     tp_time elapsed;
-    tp_time loaded; /* the part of `elapsed` in which the pool had work for more than one worker */
-    tp_time cpu;    /* used by the whole process, since any of its threads may hold the GIL */
+    tp_time loaded;  /* the part of `elapsed` in which the pool had work for more than one worker */
+    tp_time cpu;     /* used by the whole process, since any of its threads may hold the GIL */
     tp_time own_cpu; /* the part of it that the pool's active workers used */
-    size_t sleeps;  /* how often the process's threads went to sleep */
+    size_t sleeps;   /* how often the process's threads went to sleep */
     size_t started, finished; /* jobs */
     size_t active;            /* workers that count against the limit, at the end */
     bool was_held;            /* at some time the limit kept a job from an idle worker */
@@ -32,11 +32,11 @@ typedef struct {
     tp_time overdue;  /* a job that has run this long stops counting against the limit */
 
     size_t max_workers;
-    tp_sample window;   /* the sum of the samples under the present limit */
-    bool is_settling;   /* the limit has changed, and the workers have yet to follow */
+    tp_sample window;     /* the sum of the samples under the present limit */
+    bool is_settling;     /* the limit has changed, and the workers have yet to follow */
     tp_sample standstill; /* the sum of the samples since a job last finished */
 
-    size_t fallback; /* during a trial, the limit to go back to; otherwise 0 */
+    size_t fallback;    /* during a trial, the limit to go back to; otherwise 0 */
     tp_sample baseline; /* the window before the latest trial */
     tp_pause up, down;
     bool has_jump_failed; /* so the next trial down only halves the limit */

@@ -44,7 +44,8 @@ static tp_time take_turns(void)
     }
     sched_yield();
     tp_time end = tp_now();
-    next_turn = end + TP_YIELD_INTERVAL + (TP_TIME_PER_YIELD * (end - start));
+    tp_time taken = end - start;
+    next_turn = end + (taken < TP_LOST_SLICE ? TP_YIELD_INTERVAL : TP_LOST_SLICE_FACTOR * taken);
     return end;
 }
 
