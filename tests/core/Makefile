@@ -11,8 +11,8 @@ ROOT := ../..
 CORE := $(ROOT)/csrc/core
 BUILD := $(ROOT)/build/core
 
-CFLAGS := -std=c11 -D_GNU_SOURCE -O2 -g -Wall -Wextra -Werror -pthread -I$(ROOT)/csrc -I$(CORE)
-WRAPPED := malloc calloc aligned_alloc realloc free pthread_create
+CFLAGS := -std=c11 -D_GNU_SOURCE -O2 -g -Wall -Wextra -Werror -pthread -I$(ROOT)/csrc
+WRAPPED := malloc calloc aligned_alloc realloc free pthread_create tp_controller_update
 # Relative to the root, so that files of one name in different folders get different objects.
 SOURCES := $(sort $(shell cd $(ROOT) && find csrc/core tests/core -name '*.c'))
 HEADERS := $(shell find $(CORE) . -name '*.h')

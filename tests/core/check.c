@@ -71,14 +71,14 @@ size_t random_below(uint64_t *state, size_t bound)
     return (size_t)(*state >> 33) % bound;
 }
 
-static bool passes(const Test *test, bool has_global_lock)
+static bool passes(const Test *test, bool has_gil)
 {
     *current_case = '\0';
     pid_t child = fork();
     CHECK(child >= 0);
     if (child == 0) {
         restart_time_limit();
-        start_runtime(has_global_lock);
+        start_runtime(has_gil);
         test->body();
         exit(EXIT_SUCCESS); // NOLINT(concurrency-mt-unsafe): the sanitizers report at exit
     }
@@ -86,8 +86,8 @@ static bool passes(const Test *test, bool has_global_lock)
     CHECK_EQ(waitpid(child, &status, 0), child);
     if (status != 0) {
         bool hung = WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM;
-        fprintf(stderr, "%s %s, %s a global lock %s\n", hung ? "HUNG" : "FAILED", test->name,
-                has_global_lock ? "with" : "without", current_case);
+        fprintf(stderr, "%s %s, %s a GIL %s\n", hung ? "HUNG" : "FAILED", test->name,
+                has_gil ? "with" : "without", current_case);
     }
     return status == 0;
 }

@@ -8,9 +8,9 @@ void open_fixed(size_t workers)
 
 void resize(void)
 {
-    tp_followup followup = {0};
-    tp_pool_resize(pool, &limits, &followup);
-    tp_pool_follow_up(pool, &followup);
+    tp_deferred deferred = {0};
+    tp_pool_resize(pool, &limits, &deferred);
+    tp_pool_run_deferred(pool, &deferred);
 }
 
 /* An error comes with TP_NO_THREAD, and with nothing else. */
@@ -44,7 +44,7 @@ static tp_status offer_for(const tp_request *request, Task *tasks, size_t count)
     tp_receipt receipt = {0};
     tp_status status = tp_pool_submit(pool, request, &receipt);
     if (status != TP_HOST_ERROR) {
-        CHECK_EQ(receipt.accepted, status == TP_OK || status == TP_DEFERRED);
+        CHECK_EQ(receipt.is_accepted, status == TP_OK || status == TP_PENDING);
     }
     for (Task *task = tasks; task < tasks + count; task++) {
         task->status = status;
@@ -60,19 +60,20 @@ tp_status offer(Task *task)
 
 tp_status offer_batch(Batch *batch)
 {
-    return offer_for(&(tp_request){.task = &batch->core.task}, batch->items, batch->core.size);
+    return offer_for(&(tp_request){.task = &batch->results.batch.task}, batch->items,
+                     batch_size(batch));
 }
 
 Batch *shortened(Batch *batch)
 {
-    batch->core.size = 1;
+    tp_batch_set_size(&batch->results.batch, 1);
     return batch;
 }
 
 bool offer_next_item(Batch *batch)
 {
-    Task *item = &batch->items[batch->core.size];
-    return item->receipt.accepted = tp_pool_extend(pool, &batch->core);
+    Task *item = &batch->items[batch_size(batch)];
+    return item->receipt.is_accepted = tp_pool_extend(pool, &batch->results.batch);
 }
 
 Task *submit_at(tp_time due, Action *body)
@@ -95,11 +96,11 @@ Batch *submit_batch(size_t size, Action *body)
     return batch;
 }
 
-Task *defer(void)
+Task *submit_pending(void)
 {
     Task *task = new_task(nothing);
-    task->request.defer = true;
-    CHECK_EQ(offer(task), TP_DEFERRED);
+    task->request.is_async = true;
+    CHECK_EQ(offer(task), TP_PENDING);
     return task;
 }
 
@@ -108,6 +109,34 @@ Task *occupy_worker(void)
     Task *task = submit(hold);
     AWAIT(task->runs);
     return task;
+}
+
+static void await_turn(Task *task)
+{
+    AWAIT(tally.runs >= task->number);
+}
+
+void run_together(size_t count)
+{
+    size_t runs = tally.runs + count;
+    size_t first = task_count();
+    for (size_t i = 0; i < count; i++) {
+        Task *task = new_task(await_turn);
+        task->number = runs;
+        CHECK_EQ(offer(task), TP_OK);
+    }
+    for (size_t i = first; i < first + count; i++) {
+        await_end(task_at(i));
+    }
+}
+
+/* The limit changes at a sample, which a loaded pool takes now and then as a job ends. */
+void hold_back(size_t limit, size_t workers)
+{
+    pin_limit(limit);
+    do {
+        run_together(workers);
+    } while (stats().concurrency != limit);
 }
 
 static void offer_argument(void *task)
@@ -128,9 +157,9 @@ Task *offer_from(Thread *thread)
 
 static tp_place withdraw(tp_task *task)
 {
-    tp_followup followup = {0};
-    tp_place place = tp_pool_withdraw(pool, task, &followup);
-    tp_pool_follow_up(pool, &followup);
+    tp_deferred deferred = {0};
+    tp_place place = tp_pool_withdraw(pool, task, &deferred);
+    tp_pool_run_deferred(pool, &deferred);
     return place;
 }
 
@@ -150,8 +179,8 @@ tp_place cancel(Task *task)
 
 void cancel_batch(Batch *batch)
 {
-    if (was_waiting(withdraw(&batch->core.task))) {
-        tp_items rest = tp_batch_rest(&batch->core, TP_CANCELLED);
+    if (was_waiting(withdraw(&batch->results.batch.task))) {
+        tp_items rest = tp_batch_rest(&batch->results.batch, TP_CANCELLED);
         for (size_t i = 0; i < rest.count; i++) {
             end_unrun(&batch->items[rest.first + i], rest.fate);
         }
@@ -160,13 +189,48 @@ void cancel_batch(Batch *batch)
 
 /* ---- Waiting ---- */
 
-tp_status wait_until(Task *task, tp_time deadline)
+enum { MAX_WATCHES = 8 };
+
+static bool watch_unless_ended(Task *task, tp_completions *queue, tp_watch *watch)
 {
+    pthread_mutex_lock(&task->lock);
+    bool has_ended = task->endings;
+    if (!has_ended) {
+        tp_completions_add(queue, watch, pool, task->job);
+        tp_watch_link(&task->watches, watch);
+    }
+    pthread_mutex_unlock(&task->lock);
+    return !has_ended;
+}
+
+tp_status wait_for(Task **tasks, size_t count, tp_until until, tp_time deadline)
+{
+    CHECK(count <= MAX_WATCHES);
+    tp_watch watches[MAX_WATCHES];
+    tp_completions queue = {0};
+    tp_completions_init(&queue, &runtime);
+    size_t ended = 0;
+    for (size_t i = 0; i < count; i++) {
+        ended += !watch_unless_ended(tasks[i], &queue, &watches[i]);
+    }
     tp_status status = TP_OK;
-    while (status == TP_OK && !task->endings) {
-        status = tp_wait_for_job(&task->parker, deadline, pool, task->job);
+    while (status == TP_OK && ended < (until == TP_NEXT ? 1 : count)) {
+        status = tp_await_completions(&queue, until, deadline);
+        while (tp_completions_pop(&queue)) {
+            ended++;
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        pthread_mutex_lock(&tasks[i]->lock);
+        tp_watch_unlink(&tasks[i]->watches, &watches[i]);
+        pthread_mutex_unlock(&tasks[i]->lock);
     }
     return status;
+}
+
+tp_status wait_until(Task *task, tp_time deadline)
+{
+    return wait_for(&task, 1, TP_NEXT, deadline);
 }
 
 tp_status await_end(Task *task)
@@ -178,7 +242,7 @@ tp_status await_end(Task *task)
 void await_all(void)
 {
     for (size_t i = 0; i < task_count(); i++) {
-        if (task_at(i)->receipt.accepted) {
+        if (task_at(i)->receipt.is_accepted) {
             await_end(task_at(i));
         }
     }
@@ -205,7 +269,7 @@ void meet(Task *task)
 
 void sleep_for_ever(Task *task)
 {
-    task->result = tp_pause(&runtime, TP_FOREVER);
+    task->result = tp_sleep(&runtime, TP_FOREVER);
 }
 
 void let_go(Task *task)

@@ -30,10 +30,10 @@ static Task *new_tasks(size_t count, Action *body)
     for (Task *task = &tasks[first]; task < &tasks[first + count]; task++) {
         *task = (Task){
             .body = body,
-            .request = {.task = &task->core, .patience = TP_FOREVER},
+            .request = {.task = &task->core, .timeout = TP_FOREVER},
             .job = {&task->core, 0},
         };
-        tp_parker_init(&task->parker, &runtime);
+        CHECK_EQ(pthread_mutex_init(&task->lock, NULL), 0);
     }
     return &tasks[first];
 }
@@ -48,10 +48,24 @@ Batch *new_batch(size_t size, Action *body)
     size_t index = add(&batches_used, 1);
     CHECK(index < MAX_BATCHES);
     Batch *batch = &batches[index];
-    *batch = (Batch){{.task.kind = TP_BATCH, .size = size}, new_tasks(size, body)};
+    *batch = (Batch){.items = new_tasks(size, body)};
+    tp_task_init(&batch->results.batch.task, TP_BATCH);
+    tp_batch_set_size(&batch->results.batch, size);
     for (size_t item = 0; item < size; item++) {
-        batch->items[item].job = (tp_job){&batch->core.task, item};
+        batch->items[item].job = (tp_job){&batch->results.batch.task, item};
     }
+    return batch;
+}
+
+size_t batch_size(const Batch *batch)
+{
+    return tp_results_size(&batch->results);
+}
+
+Batch *with_results(Batch *batch, bool is_ordered)
+{
+    CHECK(tp_results_init(&batch->results, &runtime, 1, batch_size(batch), is_ordered));
+    CHECK(tp_results_expect(&batch->results, batch_size(batch)));
     return batch;
 }
 
@@ -65,17 +79,35 @@ Task *task_at(size_t index)
     return &tasks[index];
 }
 
-static Task *task_of(tp_job job)
+static Batch *batch_of(tp_job job)
 {
-    return job.task->kind == TP_BATCH ? &TP_CONTAINER(job.task, Batch, core.task)->items[job.item]
-                                      : TP_CONTAINER(job.task, Task, core);
+    return job.task->kind == TP_BATCH ? TP_CONTAINER(job.task, Batch, results.batch.task) : NULL;
 }
 
+static Task *task_of(tp_job job)
+{
+    Batch *batch = batch_of(job);
+    return batch ? &batch->items[job.item] : TP_CONTAINER(job.task, Task, core);
+}
+
+/* It posts under the task's lock, which a waiter takes before its completion queue goes away. */
 static void publish(Task *task, tp_status fate, tp_wakes *wakes)
 {
     task->fate = fate;
+    pthread_mutex_lock(&task->lock);
     CHECK_EQ(atomic_fetch_add(&task->endings, 1), 0);
-    tp_parker_notify(&task->parker, wakes);
+    for (tp_watch *watch; (watch = task->watches);) {
+        task->watches = watch->next;
+        tp_completions_post(watch, false, wakes);
+    }
+    pthread_mutex_unlock(&task->lock);
+
+    Batch *batch = batch_of(task->job);
+    if (batch && batch->results.marks) {
+        tp_mark mark = fate == TP_OK ? TP_HAS_RESULT : TP_WAS_CANCELLED;
+        tp_results_publish(&batch->results, task->job.item, task, mark, wakes);
+        tp_results_release(&batch->results, 1);
+    }
 }
 
 void end_unrun(Task *task, tp_status fate)
@@ -91,22 +123,32 @@ static void call(Task *task, const tp_worker *worker)
 {
     task->turn = add(&tally.runs, 1);
     task->started = tp_now();
-    task->was_nested = tp_worker_is_nested(worker);
+    task->worker = worker;
     atomic_fetch_add(&task->runs, 1);
     task->body(task);
 }
 
+static tp_epilogue epilogue_of(const Task *task)
+{
+    if (task->callback) {
+        return TP_USER_CODE;
+    }
+    return task->destructor ? TP_MAYBE_USER_CODE : TP_NO_USER_CODE;
+}
+
 static void finish(Task *task, tp_worker *worker, tp_status fate)
 {
-    tp_followup *followup = tp_worker_followup(worker);
+    tp_deferred *deferred = tp_worker_deferred(worker);
     add(&tally.open_destructors, task->destructor != NULL);
-    tp_worker_finish(worker, fate == TP_OK ? TP_SUCCEEDED : TP_SKIPPED, task->callback != NULL);
-    publish(task, fate, &followup->wakes);
+    tp_worker_finish(worker, fate == TP_OK ? TP_SUCCEEDED : TP_SKIPPED, epilogue_of(task));
+    publish(task, fate, &deferred->wakes);
     if (task->callback) {
-        tp_pool_follow_up(pool, followup);
+        tp_pool_run_deferred(pool, deferred);
         task->callback(task);
     }
     if (task->destructor) {
+        tp_before_user_code();
+        tp_pool_run_deferred(pool, deferred);
         task->destructor(task);
         tally.open_destructors--;
     }
@@ -118,15 +160,15 @@ static void run(void *context, tp_worker *worker, tp_job job)
     Task *task = task_of(job);
     call(task, worker);
     while (job.task->kind == TP_BATCH && tp_worker_next_item(worker, TP_SUCCEEDED, &job.item)) {
-        tp_followup *followup = tp_worker_followup(worker);
-        publish(task, TP_OK, &followup->wakes);
-        tp_pool_follow_up(pool, followup);
+        tp_deferred *deferred = tp_worker_deferred(worker);
+        publish(task, TP_OK, &deferred->wakes);
+        tp_pool_run_deferred(pool, deferred);
         task = task_of(job);
         call(task, worker);
     }
     if (job.task->kind != TP_PERIODIC || task->runs == task->last_run) {
         finish(task, worker, TP_OK);
-    } else if (!tp_worker_repeat(worker, tp_from_now(task->period))) {
+    } else if (!tp_worker_repeat(worker, task->period, false)) {
         finish(task, worker, TP_CANCELLED);
     }
 }
@@ -136,27 +178,24 @@ static void split(void *context, tp_items items, void *detail, tp_list *list)
     (void)context, (void)detail;
     for (size_t item = items.first; item < items.first + items.count; item++) {
         Task *task = task_of((tp_job){&items.batch->task, item});
-        task->core.fate = (uint8_t)items.fate;
-        tp_list_append(list, &task->core.link);
+        tp_split_off(&items, &task->core, list);
     }
 }
 
-static void abandon(void *context, tp_task *task, void *detail)
+static void end_dropped(void *context, tp_task *task, void *detail)
 {
     (void)context, (void)detail;
     CHECK(tp_pool_state(pool) < TP_TIDYING);
     end_unrun(task_of((tp_job){task, 0}), task->fate);
 }
 
-static void release(void *context, tp_list *list, void *detail)
+static void release(void *context, tp_task *dropped, void *detail)
 {
     (void)context, (void)detail;
-    for (tp_link *link; (link = tp_list_pop(list));) {
-        Task *task = TP_CONTAINER(link, Task, core.link);
-        CHECK_EQ(task->endings, 1);
-        if (task->callback) {
-            task->callback(task);
-        }
+    Task *task = task_of((tp_job){dropped, 0});
+    CHECK_EQ(task->endings, 1);
+    if (task->callback) {
+        task->callback(task);
     }
 }
 
@@ -173,9 +212,9 @@ tp_start_failure start_worker(tp_ticket ticket)
     }
     size_t index = add(&threads_used, 1);
     CHECK(index < MAX_THREADS);
-    drop_global_lock(); /* as Thread.start() does */
+    drop_gil(); /* as Thread.start() does */
     threads[index].started = !tp_start_pthread(pool, ticket, &threads[index].id).error;
-    take_global_lock();
+    take_gil();
     if (!threads[index].started) {
         return start_failure(false);
     }
@@ -188,9 +227,9 @@ static tp_start_failure start_thread(void *context, tp_pool *asker, tp_ticket ti
     return options.start ? options.start(ticket) : start_worker(ticket);
 }
 
-static void dismiss(void *context, void *error, bool absorbed)
+static void free_start_error(void *context, void *error, bool is_unreported)
 {
-    (void)context, (void)absorbed;
+    (void)context, (void)is_unreported;
     CHECK(error == &tally);
     tally.open_errors--;
 }
@@ -225,12 +264,12 @@ static void terminated(void *context)
 
 static const tp_host host = {
     .start_thread = start_thread,
-    .dismiss = dismiss,
+    .free_start_error = free_start_error,
     .initialize = initialize,
     .finalize = finalize,
     .run = run,
     .split = split,
-    .abandon = abandon,
+    .end_dropped = end_dropped,
     .release = release,
     .terminated = terminated,
 };
@@ -255,6 +294,7 @@ bool try_open_pool(Options chosen)
         .queue = options.queue,
         .queue_first = options.queue_first,
         .timings = options.timings,
+        .adaptive = options.adaptive,
     };
     pool = tp_pool_new(&config, &limits);
     return pool != NULL;
@@ -267,23 +307,23 @@ void open_pool(Options chosen)
 
 static void audit_task(const Task *task)
 {
-    CHECK_EQ(task->endings, task->receipt.accepted);
+    CHECK_EQ(task->endings, task->receipt.is_accepted);
     if (task->core.kind != TP_PERIODIC) {
-        CHECK_EQ(task->runs, task->receipt.accepted && task->fate == TP_OK);
+        CHECK_EQ(task->runs, task->receipt.is_accepted && task->fate == TP_OK);
     }
 }
 
 static void audit_tasks(const tp_stats *counts)
 {
     size_t accepted = 0;
-    size_t deferred = 0; /* which the pool may or may not have accepted later */
+    size_t pending = 0; /* which the pool may or may not have accepted later */
     size_t succeeded = 0;
     for (const Task *task = tasks; task < &tasks[tasks_used]; task++) {
         audit_task(task);
-        *(task->status == TP_DEFERRED ? &deferred : &accepted) += task->receipt.accepted;
-        succeeded += task->receipt.accepted && task->fate == TP_OK;
+        *(task->status == TP_PENDING ? &pending : &accepted) += task->receipt.is_accepted;
+        succeeded += task->receipt.is_accepted && task->fate == TP_OK;
     }
-    CHECK(accepted <= counts->submitted && counts->submitted <= accepted + deferred);
+    CHECK(accepted <= counts->submitted && counts->submitted <= accepted + pending);
     CHECK_EQ(counts->outcomes[TP_SUCCEEDED], succeeded);
     CHECK_EQ(counts->outcomes[TP_FAILED] + counts->outcomes[TP_SKIPPED],
              counts->submitted - succeeded);
@@ -305,7 +345,7 @@ tp_stats close_pool(void)
             let_go(&tasks[i]);
         }
     }
-    tp_pool_shutdown(pool, TP_SHUTDOWN, false, NULL);
+    tp_pool_shutdown(pool, TP_SHUTDOWN, TP_FOREVER, NULL);
     CHECK_EQ(tp_pool_await_termination(pool, TP_FOREVER), TP_OK);
     /* In order, so a worker is joined before the record of one that it started is read. */
     for (size_t i = 0; i < threads_used; i++) {
@@ -316,7 +356,12 @@ tp_stats close_pool(void)
     tp_stats counts = stats();
     audit_tasks(&counts);
     audit_pool(&counts);
+    for (Batch *batch = batches; batch < &batches[batches_used]; batch++) {
+        CHECK_EQ(batch->results.unfinished, 0);
+        tp_results_free(&batch->results);
+    }
     tp_pool_free(pool);
+    steer_freely();
     CHECK_EQ(live_allocations(), 0);
     return counts;
 }

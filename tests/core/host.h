@@ -6,8 +6,9 @@
 
 #include "check.h"
 #include "faults.h"
-#include "pool.h"
+#include "core/tpool.h"
 #include "runtime.h"
+#include "steering.h"
 
 #define MOMENT (2 * TP_MILLISECOND)
 #define HOUR (3600 * TP_SECOND) /* never comes */
@@ -20,11 +21,12 @@ struct Task {
     /* The test's, set before submission. */
     Action *body;
     Action *callback;   /* after it has ended */
-    Action *destructor; /* after it has run, unknown to the pool, so the worker does not linger */
+    Action *destructor; /* after it has run, and announced only by tp_before_user_code */
     Task *other;
     tp_request request;
     tp_time period;
     size_t last_run;  /* of a periodic task; 0 for none */
+    size_t number;    /* for the body to use */
     tp_status result; /* for the body to use */
     atomic_bool is_let_go;
 
@@ -34,22 +36,23 @@ struct Task {
     atomic_size_t runs, endings;
     size_t turn; /* how many runs in the pool started before its own */
     tp_time started;
-    bool was_nested;
-    tp_status fate; /* TP_OK if it ran to its end */
+    const tp_worker *worker; /* only compared */
+    tp_status fate;          /* TP_OK if it ran to its end */
 
     tp_job job;
-    tp_parker parker; /* for one waiter */
+    pthread_mutex_t lock; /* for `watches` */
+    tp_watch *watches;
 };
 
 typedef struct {
-    tp_batch core;
+    tp_results results; /* only its batch, unless with_results has been called */
     Task *items;
 } Batch;
 
 /* Zeroes mean a linked queue without a bound, TP_ABORT, and workers that stay. */
 typedef struct {
     tp_queue_kind queue;
-    bool queue_first, timings;
+    bool queue_first, timings, adaptive;
     tp_limits limits;
     tp_start_failure (*start)(tp_ticket ticket); /* instead of start_worker */
     bool (*initializer)(void);
@@ -76,6 +79,9 @@ tp_stats close_pool(void);
 
 Task *new_task(Action *body);
 Batch *new_batch(size_t size, Action *body);
+/* Also publishes each item to `results`, with the item's Task as its outcome. */
+Batch *with_results(Batch *batch, bool is_ordered);
+size_t batch_size(const Batch *batch);
 /* Every task since the pool was opened. */
 size_t task_count(void);
 Task *task_at(size_t index);
@@ -103,9 +109,13 @@ Task *submit(Action *body);
 Task *submit_at(tp_time due, Action *body);
 Batch *submit_batch(size_t size, Action *body);
 /* A task that waits for room in a full pool. */
-Task *defer(void);
+Task *submit_pending(void);
 /* Returns once a worker is running a new held task. */
 Task *occupy_worker(void);
+/* Runs this many tasks at the same time, to their end. */
+void run_together(size_t count);
+/* Pins the limit of an adaptive pool, and returns once it is in force with `workers` workers. */
+void hold_back(size_t limit, size_t workers);
 /* Returns once the thread waits for room. */
 Task *offer_from(Thread *thread);
 
@@ -113,6 +123,8 @@ tp_place cancel(Task *task);
 void cancel_batch(Batch *batch);
 
 tp_status wait_until(Task *task, tp_time deadline);
+/* Waits for the first of the tasks to end, or for all. */
+tp_status wait_for(Task **tasks, size_t count, tp_until until, tp_time deadline);
 /* Returns its fate. */
 tp_status await_end(Task *task);
 void await_all(void);

@@ -8,33 +8,33 @@
 
 _Thread_local bool signal_is_pending;
 
-static pthread_mutex_t global_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t gil = PTHREAD_MUTEX_INITIALIZER;
 static pthread_key_t at_thread_exit;
 
-void take_global_lock(void)
+void take_gil(void)
 {
-    if (runtime.has_global_lock) {
-        pthread_mutex_lock(&global_lock);
+    if (runtime.has_gil) {
+        pthread_mutex_lock(&gil);
     }
 }
 
-void drop_global_lock(void)
+void drop_gil(void)
 {
-    if (runtime.has_global_lock) {
-        pthread_mutex_unlock(&global_lock);
+    if (runtime.has_gil) {
+        pthread_mutex_unlock(&gil);
     }
 }
 
 static void *suspend(void)
 {
-    drop_global_lock();
-    return &global_lock;
+    drop_gil();
+    return &gil;
 }
 
 static void resume(void *token)
 {
-    CHECK(token == &global_lock);
-    take_global_lock();
+    CHECK(token == &gil);
+    take_gil();
 }
 
 static tp_time limit_wait(tp_runtime *self, tp_time deadline)
@@ -60,18 +60,18 @@ tp_runtime runtime = {
 static void leave_runtime(void *unused)
 {
     (void)unused;
-    drop_global_lock();
+    drop_gil();
 }
 
 void enter_runtime(void)
 {
-    take_global_lock();
+    take_gil();
     CHECK_EQ(pthread_setspecific(at_thread_exit, &runtime), 0);
 }
 
-void start_runtime(bool has_global_lock)
+void start_runtime(bool has_gil)
 {
-    runtime.has_global_lock = has_global_lock;
+    runtime.has_gil = has_gil;
     CHECK_EQ(pthread_key_create(&at_thread_exit, leave_runtime), 0);
     enter_runtime();
 }
@@ -79,16 +79,16 @@ void start_runtime(bool has_global_lock)
 void doze(void)
 {
     struct timespec span = tp_timespec(DOZE);
-    drop_global_lock();
+    drop_gil();
     nanosleep(&span, NULL);
-    take_global_lock();
+    take_gil();
 }
 
 void switch_threads(void)
 {
-    drop_global_lock();
+    drop_gil();
     sched_yield();
-    take_global_lock();
+    take_gil();
 }
 
 static void *thread_main(void *argument)
@@ -108,7 +108,7 @@ void spawn(Thread *thread, void (*body)(void *argument), void *argument)
 
 void join(pthread_t thread)
 {
-    drop_global_lock();
+    drop_gil();
     CHECK_EQ(pthread_join(thread, NULL), 0);
-    take_global_lock();
+    take_gil();
 }

@@ -1,21 +1,21 @@
-/* A stand-in for the interpreter: an optional global lock, signals, and threads of the test's own.
- * Like Python code, a test holds the global lock except while it blocks. */
+/* A stand-in for the interpreter: an optional GIL, signals, and threads of the test's own.
+ * Like Python code, a test holds the GIL except while it blocks. */
 #ifndef RUNTIME_H
 #define RUNTIME_H
 
 #include <pthread.h>
 
-#include "park.h"
+#include "core/tpool.h"
 
 extern tp_runtime runtime;
 /* If set, the thread's next wait fails as it would when a signal handler raises. */
 extern _Thread_local bool signal_is_pending;
 
-void start_runtime(bool has_global_lock);
-/* A new thread takes the global lock, and drops it when it ends. */
+void start_runtime(bool has_gil);
+/* A new thread takes the GIL, and drops it when it ends. */
 void enter_runtime(void);
-void take_global_lock(void);
-void drop_global_lock(void);
+void take_gil(void);
+void drop_gil(void);
 
 /* Lets other threads run. Unlike the core's waits, it is invisible to a pool. */
 void doze(void);

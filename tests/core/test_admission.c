@@ -129,7 +129,7 @@ static void drain(void)
 
 static void shut_down(void)
 {
-    tp_pool_shutdown(pool, TP_SHUTDOWN, false, NULL);
+    tp_pool_shutdown(pool, TP_SHUTDOWN, TP_FOREVER, NULL);
 }
 
 static tp_status verdict_after(void (*change)(void))
@@ -159,31 +159,31 @@ TEST(blocked_submitter_gives_up_at_its_deadline_or_on_a_signal)
 {
     open_full(TP_BLOCK);
     Task *impatient = new_task(nothing);
-    impatient->request.patience = MOMENT;
+    impatient->request.timeout = MOMENT;
     CHECK_EQ(offer(impatient), TP_TIMEOUT);
     signal_is_pending = true;
     CHECK_EQ(offer(new_task(nothing)), TP_HOST_ERROR);
     CHECK_EQ(close_pool().rejected, 2);
 }
 
-TEST(deferred_task_runs_once_there_is_room)
+TEST(pending_task_runs_once_there_is_room)
 {
     Task *running = open_full(TP_CALLER_RUNS);
-    Task *deferred = defer();
+    Task *pending = submit_pending();
     let_go(running);
-    CHECK_EQ(await_end(deferred), TP_OK);
-    CHECK(!tp_pool_expire(pool, &deferred->core, &(tp_receipt){0}));
+    CHECK_EQ(await_end(pending), TP_OK);
+    CHECK(!tp_pool_expire(pool, &pending->core, &(tp_receipt){0}));
     close_pool();
 }
 
-TEST(deferred_task_can_be_cancelled_expired_or_refused)
+TEST(pending_task_can_be_cancelled_expired_or_refused)
 {
     open_full(TP_BLOCK);
-    CHECK_EQ(cancel(defer()), TP_BLOCKED);
-    Task *late = defer();
+    CHECK_EQ(cancel(submit_pending()), TP_BLOCKED);
+    Task *late = submit_pending();
     CHECK(tp_pool_expire(pool, &late->core, &(tp_receipt){0}));
     end_unrun(late, TP_TIMEOUT);
-    Task *refused = defer();
+    Task *refused = submit_pending();
     shut_down();
     CHECK_EQ(refused->fate, TP_CLOSED);
     CHECK_EQ(close_pool().rejected, 3);

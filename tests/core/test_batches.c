@@ -173,7 +173,7 @@ TEST(extension_is_declined_once_the_batch_is_cancelled_or_the_pool_closed_or_bou
         if (change == 0) {
             cancel_batch(batch);
         } else if (change == 1) {
-            tp_pool_shutdown(pool, TP_SHUTDOWN, false, NULL);
+            tp_pool_shutdown(pool, TP_SHUTDOWN, TP_FOREVER, NULL);
         } else {
             limits.capacity = ITEMS;
             resize();

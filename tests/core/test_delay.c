@@ -40,12 +40,12 @@ TEST(earlier_task_cuts_the_timed_wait_short)
         AWAIT(stats().idle_workers == stats().workers);
         CHECK_EQ(await_end(submit_at(tp_from_now(MOMENT), nothing)), TP_OK);
     }
-    tp_pool_shutdown(pool, TP_SHUTDOWN, false, NULL);
+    tp_pool_shutdown(pool, TP_SHUTDOWN, TP_FOREVER, NULL);
     cancel(distant);
     close_pool();
 }
 
-TEST(timed_wait_is_handed_on_by_a_worker_that_takes_a_task)
+TEST(timed_wait_is_passed_on_by_a_worker_that_takes_a_task)
 {
     open_delayed(3, TP_UNBOUNDED);
     while (prestart() == TP_OK) {
@@ -75,7 +75,7 @@ TEST(last_worker_retires_once_its_delayed_task_is_cancelled)
     open_with_brief_workers();
     Task *distant = submit_at(tp_from_now(HOUR), nothing);
     AWAIT(stats().idle_workers == 1);
-    tp_pause(&runtime, tp_from_now(MOMENT));
+    tp_sleep(&runtime, tp_from_now(MOMENT));
     cancel(distant);
     AWAIT(stats().workers == 0);
     close_pool();
@@ -128,7 +128,7 @@ TEST(shutdown_cancels_every_periodic_task_and_no_other)
         tp_time due = tp_from_now(HOUR + ((tp_time)random_below(&seed, 1000) * TP_SECOND));
         random_below(&seed, 2) ? repeat(nothing, due, 0) : submit_at(due, nothing);
     }
-    tp_pool_shutdown(pool, TP_SHUTDOWN, false, NULL);
+    tp_pool_shutdown(pool, TP_SHUTDOWN, TP_FOREVER, NULL);
     for (size_t i = 0; i < task_count(); i++) {
         CHECK_EQ(task_at(i)->endings, task_at(i)->core.kind == TP_PERIODIC);
     }

@@ -8,8 +8,19 @@ static void check_status(Fault fault, tp_status status)
     bool is_signal = fault == SIGNAL_BEFORE_START || fault == SIGNAL_AFTER_START;
     bool is_fault = status == TP_NO_THREAD || (status == TP_NO_MEMORY && fault == NO_MEMORY) ||
                     (status == TP_HOST_ERROR && is_signal);
-    CHECK(is_fault || status == TP_OK || status == TP_DEFERRED || status == TP_FULL ||
+    CHECK(is_fault || status == TP_OK || status == TP_PENDING || status == TP_FULL ||
           status == TP_TIMEOUT);
+}
+
+/* With every worker in here, the pool needs spares. */
+static void await_child(Task *task)
+{
+    Task *child = new_task(nothing);
+    child->request.timeout = TP_MICROSECOND;
+    if (offer(child) == TP_OK) {
+        task->result = wait_until(child, TP_FOREVER);
+        CHECK(task->result == TP_OK || task->result == TP_DEADLOCK);
+    }
 }
 
 /* Passes every place where the core allocates or starts a thread. Tasks stay held meanwhile. */
@@ -18,8 +29,8 @@ static void exercise(Fault fault, size_t tasks)
     check_status(fault, prestart());
     for (size_t i = 0; i < tasks; i++) {
         Task *task = new_task(hold);
-        task->request.defer = i % 2;
-        task->request.patience = TP_MICROSECOND;
+        task->request.is_async = i % 2;
+        task->request.timeout = TP_MICROSECOND;
         check_status(fault, offer(task));
     }
     check_status(fault, offer_batch(new_batch(3, hold)));
@@ -30,6 +41,14 @@ static void exercise(Fault fault, size_t tasks)
     for (size_t i = 0; i < task_count(); i++) {
         let_go(task_at(i));
     }
+    await_all();
+    limits.core_workers = limits.max_workers = 1;
+    resize();
+    Task *parent = new_task(await_child);
+    check_status(fault, offer(parent));
+    if (parent->receipt.is_accepted) {
+        await_end(parent);
+    }
 }
 
 /* Returns whether the fault struck. */
@@ -39,6 +58,7 @@ static bool survives(Options options, size_t tasks, Fault fault)
         CHECK_EQ(live_allocations(), 0);
         return disarm_fault();
     }
+    steer_at_random(tasks);
     exercise(fault, tasks);
     await_all();
     bool struck = disarm_fault();
@@ -55,10 +75,11 @@ static void inject_in_turn(Fault fault, bool lasting)
     } cases[] = {
         {{TP_LINKED, .limits = {2, 2}}, 0},
         {{TP_LINKED, .limits = {2, 2}}, 4},
+        {{TP_LINKED, .adaptive = true, .limits = {2, 2}}, 40},
         {{TP_RING, true, .limits = {1, 3, 2, .policy = TP_DISCARD_OLDEST}}, 7},
         {{TP_HANDOFF, true, .limits = {0, 2, .policy = TP_BLOCK}}, 6},
         {{TP_PRIORITY, .limits = {1, 2, 65, .policy = TP_BLOCK}}, 72},
-        {{TP_DELAY, true, .limits = {2, 2}}, 70},
+        {{TP_DELAY, true, .adaptive = true, .limits = {2, 2}}, 70},
     };
     for (size_t i = 0; i < LENGTH(cases); i++) {
         size_t spared = 0;
@@ -104,13 +125,13 @@ TEST(signal_may_break_off_any_start_after_the_thread_exists)
 
 /* ---- Particular cases ---- */
 
-TEST(deferred_task_fails_if_the_store_cannot_grow_for_it)
+TEST(pending_task_fails_if_the_store_cannot_grow_for_it)
 {
     open_pool((Options){TP_PRIORITY, .limits = {1, 1, 1, .policy = TP_BLOCK}});
     occupy_worker();
     submit(nothing);
     for (size_t i = 0; i < 200; i++) {
-        defer();
+        submit_pending();
     }
     arm_fault(NO_MEMORY, 0, true);
     limits.capacity = TP_UNBOUNDED;
@@ -185,7 +206,7 @@ TEST(claimed_ticket_can_be_neither_claimed_again_nor_revoked)
 static tp_start_failure fail_after_shutdown(tp_ticket ticket)
 {
     (void)ticket;
-    tp_pool_shutdown(pool, TP_SHUTDOWN, false, NULL);
+    tp_pool_shutdown(pool, TP_SHUTDOWN, TP_FOREVER, NULL);
     return start_failure(true);
 }
 
@@ -215,22 +236,23 @@ TEST(periodic_task_that_has_run_is_not_taken_back)
     periodic->core.kind = TP_PERIODIC;
     periodic->period = HOUR;
     CHECK_EQ(offer(periodic), TP_HOST_ERROR);
-    CHECK(periodic->receipt.accepted);
+    CHECK(periodic->receipt.is_accepted);
     close_pool();
 }
 
-static tp_start_failure defer_and_fail(tp_ticket ticket)
+static tp_start_failure submit_pending_and_fail(tp_ticket ticket)
 {
     CHECK_EQ(ticket, 1); /* one attempt, however many tasks there are */
     for (size_t i = 0; i < 3; i++) {
-        defer();
+        submit_pending();
     }
     return start_failure(false);
 }
 
-TEST(deferred_tasks_fail_together_when_no_worker_can_start)
+TEST(pending_tasks_fail_together_when_no_worker_can_start)
 {
-    open_pool((Options){TP_HANDOFF, .limits = {1, 1, .policy = TP_BLOCK}, .start = defer_and_fail});
+    open_pool((Options){TP_HANDOFF, .limits = {1, 1, .policy = TP_BLOCK},
+                        .start = submit_pending_and_fail});
     CHECK_EQ(offer(new_task(nothing)), TP_NO_THREAD);
     for (size_t i = 1; i <= 3; i++) {
         CHECK_EQ(await_end(task_at(i)), TP_NO_THREAD);

@@ -5,9 +5,9 @@ TEST(unused_pool_terminates_at_once_and_stays_terminated)
 {
     open_fixed(2);
     CHECK_EQ(tp_pool_state(pool), TP_RUNNING);
-    tp_pool_shutdown(pool, TP_SHUTDOWN, false, NULL);
+    tp_pool_shutdown(pool, TP_SHUTDOWN, TP_FOREVER, NULL);
     CHECK_EQ(tp_pool_state(pool), TP_TERMINATED);
-    tp_pool_shutdown(pool, TP_STOP, true, NULL);
+    tp_pool_shutdown(pool, TP_STOP, TP_CANCEL_ALL, NULL);
     CHECK_EQ(tp_pool_state(pool), TP_TERMINATED);
     CHECK_EQ(prestart(), TP_FULL);
     close_pool();
@@ -18,7 +18,7 @@ TEST(shutdown_refuses_new_tasks_and_runs_the_backlog)
     open_fixed(1);
     occupy_worker();
     Task *queued = submit(nothing);
-    tp_pool_shutdown(pool, TP_SHUTDOWN, false, NULL);
+    tp_pool_shutdown(pool, TP_SHUTDOWN, TP_FOREVER, NULL);
     CHECK_EQ(offer(new_task(nothing)), TP_CLOSED);
     CHECK_EQ(tp_pool_await_termination(pool, tp_from_now(MOMENT)), TP_TIMEOUT);
     CHECK_EQ(tp_pool_state(pool), TP_SHUTDOWN);
@@ -32,7 +32,7 @@ TEST(stop_cancels_the_backlog_and_interrupts_running_tasks)
     Task *running = submit(sleep_for_ever);
     AWAIT(running->runs);
     Task *queued = submit(nothing);
-    tp_pool_shutdown(pool, TP_STOP, true, NULL);
+    tp_pool_shutdown(pool, TP_STOP, TP_CANCEL_ALL, NULL);
     CHECK_EQ(queued->fate, TP_CANCELLED);
     close_pool();
     CHECK_EQ(running->result, TP_INTERRUPTED);
@@ -66,7 +66,7 @@ TEST(termination_waits_for_finalizers)
 {
     open_pool((Options){.limits = {1, 1}, .finalizer = wait_at_gate});
     submit(nothing);
-    tp_pool_shutdown(pool, TP_SHUTDOWN, false, NULL);
+    tp_pool_shutdown(pool, TP_SHUTDOWN, TP_FOREVER, NULL);
     AWAIT(stats().workers == 0);
     CHECK_EQ(tp_pool_await_termination(pool, tp_from_now(MOMENT)), TP_TIMEOUT);
     gate_is_open = true;
@@ -98,7 +98,7 @@ static atomic_size_t refusals;
 
 static void shut_down_from_inside(void)
 {
-    tp_pool_shutdown(pool, TP_SHUTDOWN, false, NULL);
+    tp_pool_shutdown(pool, TP_SHUTDOWN, TP_FOREVER, NULL);
     refusals += tp_pool_await_termination(pool, TP_FOREVER) == TP_DEADLOCK;
 }
 
@@ -148,7 +148,7 @@ TEST(cancelled_tasks_all_end_before_the_first_callback)
     Task *first = submit(nothing);
     first->callback = check_other_has_ended;
     first->other = submit(nothing);
-    tp_pool_shutdown(pool, TP_SHUTDOWN, true, NULL);
+    tp_pool_shutdown(pool, TP_SHUTDOWN, TP_CANCEL_ALL, NULL);
     CHECK_EQ(close_pool().outcomes[TP_SKIPPED], 2);
 }
 
@@ -177,7 +177,7 @@ TEST(timings_cover_every_task_that_ran)
     tp_task *seen = NULL;
     tp_pool_visit_running(pool, note_task, (void *)&seen);
     CHECK(seen == &running->core);
-    tp_pause(&runtime, tp_from_now(MOMENT));
+    tp_sleep(&runtime, tp_from_now(MOMENT));
     tp_stats counts = close_pool();
     CHECK_EQ(count_in(&counts.queue_wait), 2);
     CHECK_EQ(count_in(&counts.run_time), 2);

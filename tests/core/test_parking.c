@@ -1,4 +1,5 @@
 /* Sleeping, waking and spinning, with no pool. */
+#include "core/policy/spin.h"
 #include "host.h"
 
 enum { SLEEPERS = 8, RALLIES = 2000 };
@@ -23,7 +24,7 @@ static void sleep_until_notified(void *parker)
 {
     void *token = tp_suspend(&runtime);
     while (!tp_parker_is_notified(parker)) {
-        tp_sleep(parker, TP_FOREVER);
+        tp_parker_sleep(parker, TP_FOREVER);
     }
     tp_resume(&runtime, token);
     tp_parker_reset(parker);
@@ -35,7 +36,9 @@ TEST(notification_before_the_sleep_is_kept_and_costs_no_system_call)
     tp_wakes wakes = {0};
     tp_parker_notify(parkers, &wakes);
     CHECK_EQ(wakes.count, 0);
-    CHECK_EQ(tp_wait(parkers, TP_FOREVER), TP_OK);
+    tp_parker_sleep(parkers, TP_FOREVER);
+    CHECK(tp_parker_is_notified(parkers));
+    tp_parker_reset(parkers);
     CHECK(!tp_parker_is_notified(parkers));
 }
 
@@ -78,27 +81,27 @@ TEST(no_notification_is_lost_in_a_rally_and_each_carries_its_data)
     join(partner.id);
 }
 
-TEST(pause_never_ends_before_its_deadline)
+TEST(sleep_never_ends_before_its_deadline)
 {
     tp_time deadline = tp_from_now(MOMENT);
-    CHECK_EQ(tp_pause(&runtime, deadline), TP_OK);
+    CHECK_EQ(tp_sleep(&runtime, deadline), TP_OK);
     CHECK(tp_now() >= deadline);
 }
 
 TEST(failing_signal_handler_ends_a_wait)
 {
     signal_is_pending = true;
-    CHECK_EQ(tp_pause(&runtime, TP_FOREVER), TP_HOST_ERROR);
+    CHECK_EQ(tp_sleep(&runtime, TP_FOREVER), TP_HOST_ERROR);
 }
 
 TEST(spin_that_keeps_missing_is_mostly_skipped)
 {
     init_parkers();
-    tp_credit spinner = {0};
+    tp_backoff backoff = {0};
     size_t spins = 0;
     for (size_t wait = 0; wait < 1000; wait++) {
-        if (tp_is_earned(&spinner)) {
-            CHECK(!tp_spin(parkers, &spinner, TP_MICROSECOND));
+        if (tp_backoff_allows(&backoff)) {
+            CHECK(!tp_spin(parkers, &backoff, TP_MICROSECOND));
             spins++;
         }
     }

@@ -58,9 +58,9 @@ TEST(tasks_that_need_each_other_wake_every_sleeping_worker)
     }
 }
 
-/* The nap keeps the global lock, which starves the workers. This shows that none is left asleep
+/* The nap keeps the GIL, which starves the workers. This shows that none is left asleep
  * then; how soon they start is for the benchmarks. */
-TEST(tasks_that_need_each_other_start_beside_a_thread_that_hogs_the_global_lock)
+TEST(tasks_that_need_each_other_start_beside_a_thread_that_hogs_the_gil)
 {
     open_fixed(8);
     for (size_t round = 0; round < 5; round++) {
@@ -77,12 +77,12 @@ TEST(tasks_that_need_each_other_start_beside_a_thread_that_hogs_the_global_lock)
 TEST(task_does_not_wait_behind_a_callback_while_the_pool_can_grow)
 {
     open_fixed(2);
-    Task *lingering = new_task(nothing);
-    lingering->callback = hold;
-    CHECK_EQ(offer(lingering), TP_OK);
-    await_end(lingering);
+    Task *finishing = new_task(nothing);
+    finishing->callback = hold;
+    CHECK_EQ(offer(finishing), TP_OK);
+    await_end(finishing);
     CHECK_EQ(await_end(submit(nothing)), TP_OK);
-    let_go(lingering);
+    let_go(finishing);
     close_pool();
 }
 
@@ -93,7 +93,7 @@ TEST(idle_workers_retire_down_to_the_core_and_then_to_none_if_allowed)
         submit(meet);
     }
     AWAIT(tally.finalized == 2);
-    tp_pause(&runtime, tp_from_now(3 * MOMENT));
+    tp_sleep(&runtime, tp_from_now(3 * MOMENT));
     CHECK_EQ(stats().workers, 2);
     limits.core_may_time_out = true;
     resize();

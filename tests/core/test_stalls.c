@@ -30,14 +30,14 @@ static void await_child(Task *task)
     await_end(task->other);
 }
 
-TEST(stall_is_ended_by_growing_before_nesting)
+TEST(stall_is_ended_by_growing_before_a_spare_is_started)
 {
     for (size_t workers = 1; workers <= 2; workers++) {
         open_fixed(workers);
         Task *parent = submit(await_child);
         await_end(parent);
-        CHECK_EQ(parent->other->was_nested, workers == 1);
-        close_pool();
+        CHECK(parent->other->worker != parent->worker);
+        CHECK_EQ(close_pool().largest_workers, 2);
     }
 }
 
@@ -50,8 +50,7 @@ TEST(stall_needs_every_worker_to_wait)
     CHECK_EQ(wait_until(parent, tp_from_now(MOMENT)), TP_TIMEOUT);
     let_go(busy);
     await_end(parent);
-    CHECK(!parent->other->was_nested);
-    close_pool();
+    CHECK_EQ(close_pool().largest_workers, 2);
 }
 
 TEST(stall_begins_when_the_last_other_worker_retires)
@@ -64,7 +63,7 @@ TEST(stall_begins_when_the_last_other_worker_retires)
     resize();
     let_go(busy);
     await_end(parent);
-    CHECK(parent->other->was_nested);
+    CHECK_EQ(tally.initialized, 3);
     close_pool();
 }
 
@@ -97,7 +96,7 @@ static void await_delayed_child(Task *task)
     CHECK(child->started >= due);
 }
 
-TEST(stalled_worker_runs_a_delayed_task_when_it_is_due)
+TEST(spare_runs_a_delayed_task_when_it_is_due)
 {
     CHECK_EQ(result_alone((Options){.queue = TP_DELAY}, await_delayed_child), TP_OK);
 }
@@ -109,7 +108,7 @@ static void await_middle_item(Task *task)
     CHECK_EQ(batch->items[3].runs, 0);
 }
 
-TEST(stalled_worker_runs_a_batch_only_as_far_as_its_item)
+TEST(spare_runs_a_batch_only_as_far_as_its_item)
 {
     CHECK_EQ(result_alone((Options){0}, await_middle_item), TP_OK);
 }
@@ -119,10 +118,10 @@ static void offer_child(Task *task)
     task->result = offer(new_task(nothing));
 }
 
-TEST(stalled_submitter_is_refused_room_that_cannot_come)
+TEST(spare_runs_the_task_that_a_stalled_submitter_has_no_room_for)
 {
     Options options = {TP_HANDOFF, .limits.policy = TP_BLOCK};
-    CHECK_EQ(result_alone(options, offer_child), TP_DEADLOCK);
+    CHECK_EQ(result_alone(options, offer_child), TP_OK);
 }
 
 static void await_child_then_let_go(Task *task)
@@ -131,7 +130,7 @@ static void await_child_then_let_go(Task *task)
     let_go(task);
 }
 
-static void check_rescue_between_jobs(Action *callback, Action *destructor)
+static void check_spare_between_jobs(Action *callback, Action *destructor)
 {
     open_fixed(1);
     Task *parent = new_task(nothing);
@@ -139,24 +138,24 @@ static void check_rescue_between_jobs(Action *callback, Action *destructor)
     parent->destructor = destructor;
     CHECK_EQ(offer(parent), TP_OK);
     AWAIT(parent->is_let_go);
-    CHECK(parent->other->was_nested);
+    CHECK_EQ(tally.initialized, 2);
     close_pool();
 }
 
-TEST(stalled_callback_runs_the_task_that_it_waits_for)
+TEST(stalled_callback_gets_a_spare)
 {
-    check_rescue_between_jobs(await_child_then_let_go, NULL);
+    check_spare_between_jobs(await_child_then_let_go, NULL);
 }
 
-TEST(stalled_worker_that_had_gone_idle_runs_the_task_that_it_waits_for)
+TEST(stalled_destructor_gets_a_spare)
 {
-    check_rescue_between_jobs(NULL, await_child_then_let_go);
+    check_spare_between_jobs(NULL, await_child_then_let_go);
 }
 
 static void meet_and_await_termination(Task *task)
 {
     meet(task);
-    tp_pool_shutdown(pool, TP_SHUTDOWN, false, NULL);
+    tp_pool_shutdown(pool, TP_SHUTDOWN, TP_FOREVER, NULL);
     CHECK_EQ(tp_pool_await_termination(pool, TP_FOREVER), TP_DEADLOCK);
 }
 

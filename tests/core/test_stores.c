@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "host.h"
-#include "store.h"
 
 enum { CAPACITY = 300, STEPS = 20000, STEPS_PER_TIDE = 2500 };
 

@@ -10,10 +10,12 @@ typedef struct {
     uint64_t seed;
     Task *task; /* the latest that the pool accepted from it */
     Batch *batch;
+    uint64_t submitted; /* when it last looked */
 } Client;
 
 static Options options;
 static bool shuts_down_early;
+static bool has_nested_waits; /* and so may start spares */
 
 static tp_time soon(Client *client)
 {
@@ -30,7 +32,7 @@ static void give_way(Task *task)
 
 static void nap(Task *task)
 {
-    task->result = tp_pause(&runtime, tp_from_now(BRIEF));
+    task->result = tp_sleep(&runtime, tp_from_now(BRIEF));
 }
 
 static void await_child(Task *task)
@@ -41,10 +43,19 @@ static void await_child(Task *task)
     }
 }
 
+static void await_subtree(Task *task)
+{
+    Task *children[] = {new_task(await_child), new_task(nap)};
+    if (offer(children[0]) == TP_OK && offer(children[1]) == TP_OK) {
+        task->result = wait_for(children, 2, task->turn % 2 ? TP_ALL : TP_NEXT, TP_FOREVER);
+    }
+}
+
 static Action *any_body(Client *client)
 {
-    static Action *const bodies[] = {nothing, nothing, nothing, give_way, nap, await_child};
-    return bodies[random_below(&client->seed, LENGTH(bodies))];
+    static Action *const bodies[] = {nothing, nothing,     nothing,      give_way,
+                                     nap,     await_child, await_subtree};
+    return bodies[random_below(&client->seed, LENGTH(bodies) - (has_nested_waits ? 0 : 2))];
 }
 
 /* ---- What clients do ---- */
@@ -54,12 +65,13 @@ static void submit_task(Client *client)
     uint64_t *seed = &client->seed;
     Task *task = new_task(any_body(client));
     task->callback = random_below(seed, 4) ? NULL : any_body(client);
-    task->request.defer = !random_below(seed, 4);
-    task->request.patience = random_below(seed, 2) ? BRIEF : TP_FOREVER;
+    task->request.is_async = !random_below(seed, 4);
+    task->request.timeout = random_below(seed, 2) ? BRIEF : TP_FOREVER;
     task->request.order.front = options.queue == TP_DEQUE && random_below(seed, 2);
     task->request.order.rank = soon(client);
     if (options.queue == TP_DELAY && !random_below(seed, 4)) {
         task->core.kind = TP_PERIODIC;
+        task->period = TP_MICROSECOND;
         task->last_run = 3;
         task->body = nap; /* it keeps its place, so waiting for room could be waiting for itself */
     }
@@ -67,7 +79,7 @@ static void submit_task(Client *client)
         task->destructor = any_body(client);
     }
     offer(task);
-    if (task->receipt.accepted) {
+    if (task->receipt.is_accepted) {
         client->task = task;
     }
 }
@@ -78,13 +90,13 @@ static void submit_items(Client *client)
         return;
     }
     Batch *batch = new_batch(1 + random_below(&client->seed, MAX_BATCH), nothing);
-    size_t size = batch->core.size;
+    size_t size = batch_size(batch);
     batch->items[size / 2].body = any_body(client);
     if (offer_batch(random_below(&client->seed, 2) ? shortened(batch) : batch) != TP_OK) {
         return;
     }
     client->batch = batch;
-    while (batch->core.size < size && offer_next_item(batch)) {
+    while (batch_size(batch) < size && offer_next_item(batch)) {
         if (!random_below(&client->seed, 4)) {
             switch_threads();
         }
@@ -132,9 +144,9 @@ static tp_limits any_limits(uint64_t *seed)
 static void resize_at_random(Client *client)
 {
     tp_limits chosen = any_limits(&client->seed);
-    tp_followup followup = {0};
-    tp_pool_resize(pool, &chosen, &followup);
-    tp_pool_follow_up(pool, &followup);
+    tp_deferred deferred = {0};
+    tp_pool_resize(pool, &chosen, &deferred);
+    tp_pool_run_deferred(pool, &deferred);
 }
 
 static uint64_t count_ended(const tp_stats *seen)
@@ -144,9 +156,12 @@ static uint64_t count_ended(const tp_stats *seen)
 
 static void look(Client *client)
 {
-    (void)client;
     tp_stats seen = stats();
-    CHECK(seen.idle_workers <= seen.workers && seen.workers <= MAX_WORKERS);
+    CHECK(seen.idle_workers <= seen.workers);
+    CHECK(has_nested_waits || seen.workers <= MAX_WORKERS);
+    CHECK(seen.concurrency >= 1 && seen.concurrency <= MAX_WORKERS);
+    CHECK(seen.submitted >= client->submitted);
+    client->submitted = seen.submitted;
     CHECK(count_ended(&seen) <= seen.submitted);
 }
 
@@ -164,7 +179,8 @@ static void meddle(Client *client)
         tp_pool_drain(pool, NULL);
     } else if (shuts_down_early) {
         bool stops = random_below(&client->seed, 2);
-        tp_pool_shutdown(pool, stops ? TP_STOP : TP_SHUTDOWN, stops, NULL);
+        tp_pool_shutdown(pool, stops ? TP_STOP : TP_SHUTDOWN, stops ? TP_CANCEL_ALL : soon(client),
+                         NULL);
     }
 }
 
@@ -203,7 +219,12 @@ static void play_round(uint64_t seed, tp_queue_kind queue, tp_policy policy)
     options.timings = !random_below(&seed, 4);
     options.limits = any_limits(&seed);
     shuts_down_early = !random_below(&seed, 3);
+    has_nested_waits = random_below(&seed, 4);
+    options.adaptive = random_below(&seed, 3);
     open_pool(options);
+    if (random_below(&seed, 3)) {
+        steer_at_random(seed);
+    }
 
     Client clients[CLIENTS];
     has_begun = false;
@@ -225,7 +246,7 @@ static void play_round(uint64_t seed, tp_queue_kind queue, tp_policy policy)
 static void stress(tp_policy policy, tp_queue_kind last_queue)
 {
     uint64_t first = setting("SEED", 0);
-    for (uint64_t seed = first; seed < first + setting("ROUNDS", 3); seed++) {
+    for (uint64_t seed = first; seed < first + setting("ROUNDS", 4); seed++) {
         for (tp_queue_kind queue = TP_LINKED; queue <= last_queue; queue++) {
             begin_case("SEED=%llu, queue %d", (unsigned long long)seed, queue);
             play_round((seed << 8) | (policy << 4) | queue, queue, policy);
