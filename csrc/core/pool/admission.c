@@ -1,7 +1,7 @@
 /* Accepting a task or rejecting it. */
 #include "core/pool/internal.h"
 
-/* Exact: false only if unfinished tasks number max_workers + capacity. */
+/* Exact: false only if unfinished tasks, spares' aside, number max_workers + capacity. */
 bool tp_has_room(const tp_pool *pool)
 {
     return pool->live.queue.jobs + pool->live.periodic_running <

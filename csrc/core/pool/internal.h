@@ -165,7 +165,7 @@ struct tp_pool {
         bool cannot_start;
 
         size_t stalled; /* workers with a need */
-        size_t spares, idle_spare_count;
+        size_t spares, spares_running, idle_spare_count;
         tp_list idle_spares;
         bool has_spare_failed;
 
@@ -222,10 +222,10 @@ static inline size_t tp_ready_workers(const tp_pool *pool)
     return in[TP_RESERVED] + in[TP_STARTING] + in[TP_IDLE] + in[TP_SEEKING] - pool->live.firsts;
 }
 
-/* How many more tasks `workers` workers could hold. */
+/* How many more tasks `workers` workers could hold. A spare's job takes none of their places. */
 static inline size_t tp_free_places(const tp_pool *pool, size_t workers)
 {
-    size_t taken = pool->live.running + pool->live.firsts;
+    size_t taken = pool->live.running - pool->live.spares_running + pool->live.firsts;
     return tp_is_delayed(pool) ? 0 : tp_excess(tp_min(workers, pool->limits.max_workers), taken);
 }
 

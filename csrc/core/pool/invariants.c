@@ -57,12 +57,14 @@ static void check_counts(const tp_pool *pool)
 {
     const struct tp_live *live = &pool->live;
     size_t workers = 0, spares = 0, idle = 0, running = 0, active = 0, stalled = 0;
+    size_t spares_running = 0;
     TP_EACH (link, &live->all_workers) {
         const tp_worker *worker = tp_worker_of(link);
         bool is_working = worker->state == TP_BUSY || worker->state == TP_FINISHING;
         ++*(worker->is_spare ? &spares : &workers);
         idle += worker->state == TP_IDLE;
         running += worker->job.task != NULL;
+        spares_running += worker->job.task && worker->is_spare;
         active += is_working && !worker->is_spare && !worker->is_overdue;
         stalled += worker->wait.need != TP_NEEDS_NOTHING;
         assert((worker->state == TP_BUSY) == (worker->job.task != NULL));
@@ -70,7 +72,7 @@ static void check_counts(const tp_pool *pool)
     assert(workers == live->workers && spares == live->spares && spares <= TP_MAX_SPARES);
     assert(idle == live->in_state[TP_IDLE] + live->idle_spare_count);
     assert(running == live->running && active == live->throttle.active_count);
-    assert(stalled == live->stalled);
+    assert(stalled == live->stalled && spares_running == live->spares_running);
 }
 
 void tp_check_invariants(const tp_pool *pool, const tp_deferred *deferred)

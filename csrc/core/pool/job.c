@@ -12,6 +12,9 @@ bool tp_start_job(tp_worker *worker, tp_task *task, tp_time now)
         task->place = TP_STARTED;
     }
     pool->live.running++;
+    if (worker->is_spare) {
+        pool->live.spares_running++;
+    }
     if (task->kind == TP_PERIODIC) {
         pool->live.periodic_running++;
     }
@@ -58,6 +61,9 @@ static void end_job(tp_worker *worker, tp_time now)
     tp_task *task = worker->job.task;
     worker->job.task = NULL;
     live->running--;
+    if (worker->is_spare) {
+        live->spares_running--;
+    }
     if (task->kind == TP_PERIODIC) {
         live->periodic_running--;
     } else if (task->kind == TP_BATCH) {
