@@ -31,8 +31,8 @@ static bool lacks_worker(const tp_pool *pool)
 static void count_accepted(tp_pool *pool, tp_task *task)
 {
     pool->live.submitted += tp_jobs_in(task);
-    if (pool->live.cannot_start) {
-        pool->live.cannot_start = false;
+    if (pool->live.cannot_start || pool->live.has_spare_failed) {
+        pool->live.cannot_start = pool->live.has_spare_failed = false;
     }
 }
 

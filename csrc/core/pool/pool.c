@@ -85,7 +85,7 @@ void tp_pool_resize(tp_pool *pool, const tp_limits *limits, tp_deferred *deferre
     tp_lock(pool);
     bool has_new_maximum = limits->max_workers != pool->limits.max_workers;
     pool->limits = *limits;
-    pool->live.cannot_start = false;
+    pool->live.cannot_start = pool->live.has_spare_failed = false;
     if (has_new_maximum) {
         tp_throttle_reset(pool);
     }

@@ -171,7 +171,8 @@ tp_status tp_pool_prestart(tp_pool *pool, void **error)
 
 /* ---- For the pool's own needs ---- */
 
-/* If it fails, the next attempt to end the stall makes a waiter give up. */
+/* If it fails, the next attempt to end the stall makes a waiter give up, unless a task has been
+ * accepted or the pool resized since. */
 void tp_start_spare(tp_pool *pool)
 {
     tp_lock(pool);
