@@ -121,15 +121,15 @@ bool tp_take_awaited_job(tp_worker *spare, tp_time now)
 
 /* ---- Choosing a wait to fail ---- */
 
-static bool is_on_a_worker(const tp_pool *pool, tp_job job)
+static tp_worker *worker_running(const tp_pool *pool, tp_job job)
 {
     TP_EACH (link, &pool->live.all_workers) {
-        const tp_job *running = &tp_worker_of(link)->job;
-        if (running->task == job.task && running->item == job.item) {
-            return true;
+        tp_worker *worker = tp_worker_of(link);
+        if (worker->job.task == job.task && worker->job.item == job.item) {
+            return worker;
         }
     }
-    return false;
+    return NULL;
 }
 
 /* If not, the wait may still end: someone may have taken its task out of the queue to run it. */
@@ -137,11 +137,21 @@ static bool awaits_only_stalled_jobs(const tp_worker *waiter)
 {
     for (tp_link *link = waiter->wait.watches; link; link = link->next) {
         const tp_watch *watch = watch_of(link);
-        if (!is_own(waiter->pool, watch) || !is_on_a_worker(waiter->pool, watch->job)) {
+        if (!is_own(waiter->pool, watch) || !worker_running(waiter->pool, watch->job)) {
             return false;
         }
     }
     return true;
+}
+
+/* Every waiter waits for another. One that only leads into a cycle can still succeed, so this
+ * follows the waits for as many steps as there are waiters. */
+static tp_worker *find_cycle(tp_worker *waiter)
+{
+    for (size_t step = 0; step < waiter->pool->live.stalled; step++) {
+        waiter = worker_running(waiter->pool, watch_of(waiter->wait.watches)->job);
+    }
+    return waiter;
 }
 
 /* With no task for a spare: a waiter for room or termination, or else one of a cycle, or NULL. */
@@ -159,7 +169,7 @@ static tp_worker *choose_victim(const tp_pool *pool)
             victim = worker;
         }
     }
-    return is_cycle ? victim : NULL;
+    return is_cycle && victim ? find_cycle(victim) : NULL;
 }
 
 /* ---- Acting ---- */
