@@ -133,9 +133,14 @@ void run_together(size_t count)
 /* The limit changes at a sample, which a loaded pool takes now and then as a job ends. */
 void hold_back(size_t limit, size_t workers)
 {
+    run_together(workers);
     pin_limit(limit);
     do {
-        run_together(workers);
+        Task *tasks[] = {occupy_worker(), submit(hold), submit(hold)};
+        for (size_t i = 0; i < LENGTH(tasks); i++) {
+            let_go(tasks[i]);
+        }
+        CHECK_EQ(wait_for(tasks, LENGTH(tasks), TP_ALL, TP_FOREVER), TP_OK);
     } while (stats().concurrency != limit);
 }
 

@@ -114,7 +114,7 @@ Task *submit_pending(void);
 Task *occupy_worker(void);
 /* Runs this many tasks at the same time, to their end. */
 void run_together(size_t count);
-/* Pins the limit of an adaptive pool, and returns once it is in force with `workers` workers. */
+/* Pins the limit of an adaptive pool, and returns once it is in force. Starts `workers` first. */
 void hold_back(size_t limit, size_t workers);
 /* Returns once the thread waits for room. */
 Task *offer_from(Thread *thread);

@@ -152,3 +152,35 @@ TEST(interrupt_ends_with_the_run_of_a_periodic_task)
     CHECK_EQ(await_end(periodic), TP_OK);
     close_pool();
 }
+
+TEST(shutdown_cancels_exactly_the_tasks_that_come_due_after_its_cutoff)
+{
+    open_delayed(1, TP_UNBOUNDED);
+    uint64_t seed = 0;
+    tp_time first = tp_from_now(HOUR);
+    for (size_t i = 0; i < 500; i++) {
+        submit_at(first + (tp_time)random_below(&seed, 100), nothing);
+    }
+    for (tp_time cutoff = first + 90; cutoff >= first; cutoff -= 30) {
+        tp_pool_shutdown(pool, TP_SHUTDOWN, cutoff, NULL);
+        for (size_t i = 0; i < task_count(); i++) {
+            CHECK_EQ(task_at(i)->endings, task_at(i)->request.order.rank > cutoff);
+        }
+    }
+    Task *survivor = task_at(0);
+    while (survivor->endings) {
+        survivor++;
+    }
+    tp_pool_shutdown(pool, TP_SHUTDOWN, tp_now(), NULL);
+    CHECK_EQ(survivor->fate, TP_CANCELLED);
+    close_pool();
+}
+
+TEST(cutoff_leaves_the_backlog_of_other_queues_alone)
+{
+    open_pool((Options){TP_PRIORITY, .timings = true, .limits = {1, 1}});
+    occupy_worker();
+    submit_at(INT64_MAX, nothing);
+    tp_pool_shutdown(pool, TP_SHUTDOWN, 0, NULL);
+    CHECK_EQ(close_pool().outcomes[TP_SUCCEEDED], 2);
+}

@@ -259,3 +259,42 @@ TEST(pending_tasks_fail_together_when_no_worker_can_start)
     }
     close_pool();
 }
+
+/* ---- Tasks whose acceptance may still be undone ---- */
+
+static tp_start_failure look_and_fail(tp_ticket ticket)
+{
+    (void)ticket;
+    tp_stats seen = stats();
+    CHECK(seen.submitted == 0 && seen.queued == 0);
+    return start_failure(false);
+}
+
+TEST(provisional_task_or_batch_is_never_seen_as_submitted)
+{
+    for (int queue_first = 0; queue_first < 2; queue_first++) {
+        open_pool((Options){.queue_first = queue_first, .limits = {1, 1}, .start = look_and_fail});
+        CHECK_EQ(offer(new_task(nothing)), TP_NO_THREAD);
+        CHECK_EQ(offer_batch(new_batch(3, nothing)), TP_NO_THREAD);
+        tp_stats counts = close_pool();
+        CHECK(counts.submitted == 0 && counts.rejected == 4);
+    }
+}
+
+static tp_start_failure take_one_and_fail(tp_ticket ticket)
+{
+    if (ticket == 1) {
+        CHECK_EQ(tp_pool_take(pool, 0, NULL), TP_OK);
+        CHECK_EQ(stats().submitted, task_count());
+    }
+    return start_failure(false);
+}
+
+TEST(provisional_batch_stays_accepted_once_an_item_has_left)
+{
+    open_pool((Options){.limits = {1, 1}, .start = take_one_and_fail});
+    Batch *batch = submit_batch(3, nothing);
+    CHECK_EQ(batch->items[0].fate, TP_TAKEN);
+    CHECK_EQ(await_end(&batch->items[2]), TP_NO_THREAD);
+    CHECK_EQ(close_pool().rejected, 0);
+}

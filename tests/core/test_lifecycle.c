@@ -183,3 +183,24 @@ TEST(timings_cover_every_task_that_ran)
     CHECK_EQ(count_in(&counts.run_time), 2);
     CHECK(counts.queue_wait.total >= MOMENT && counts.run_time.total >= MOMENT);
 }
+
+static void sleep_behind_shields(Task *task)
+{
+    tp_shield(true);
+    tp_shield(true);
+    hold(task);
+    tp_shield(false);
+    CHECK_EQ(tp_sleep(&runtime, tp_from_now(MOMENT)), TP_OK);
+    tp_shield(false);
+    sleep_for_ever(task);
+}
+
+TEST(interrupt_waits_until_the_last_shield_is_lowered)
+{
+    open_fixed(1);
+    Task *task = submit(sleep_behind_shields);
+    AWAIT(tp_pool_interrupt(pool, &task->core));
+    let_go(task);
+    close_pool();
+    CHECK_EQ(task->result, TP_INTERRUPTED);
+}

@@ -155,3 +155,36 @@ TEST(prestart_adds_only_missing_core_workers)
     AWAIT(stats().idle_workers == 2);
     close_pool();
 }
+
+/* Only the bottom idle worker has a timer, so each has to wake the next as it leaves. */
+TEST(many_idle_workers_retire_in_a_chain_whatever_the_reason)
+{
+    enum { MANY = 64, FEW = 3 };
+    open_fixed(MANY);
+    run_together(MANY);
+    AWAIT(stats().idle_workers == MANY);
+    limits.core_workers = limits.max_workers = MANY - 20;
+    resize();
+    AWAIT(tally.finalized == 20);
+    limits.core_workers = 20;
+    limits.keep_alive = MOMENT;
+    resize();
+    AWAIT(tally.finalized == MANY - 20);
+    for (size_t i = 0; i < FEW; i++) {
+        occupy_worker();
+    }
+    tp_pool_shutdown(pool, TP_SHUTDOWN, TP_FOREVER, NULL);
+    AWAIT(tally.finalized == MANY - FEW);
+    close_pool();
+}
+
+TEST(trickle_of_tasks_does_not_keep_surplus_workers_from_retiring)
+{
+    open_pool((Options){.limits = {0, 8, .keep_alive = 5 * MOMENT}});
+    run_together(8);
+    while (stats().workers > 2) {
+        await_end(submit(nothing));
+        doze();
+    }
+    close_pool();
+}
