@@ -204,6 +204,7 @@ TEST(tree_of_waits_takes_no_more_spares_than_it_is_deep)
     }
 }
 
+#ifndef __SANITIZE_THREAD__ /* under which a thousand threads take half a minute */
 TEST(wait_fails_past_the_last_spare)
 {
     open_fixed(1);
@@ -213,6 +214,7 @@ TEST(wait_fails_past_the_last_spare)
     }
     CHECK_EQ(close_pool().largest_workers, 1 + TP_MAX_SPARES);
 }
+#endif
 
 TEST(spares_are_used_again_and_then_retire_although_workers_stay)
 {
