@@ -82,6 +82,7 @@ struct tp_worker {
     tp_time started;       /* L: when the job did, if the pool has timings */
     tp_time idle_since;    /* L */
     tp_time wake_at;       /* L: while idle, the latest time at which it looks at the pool again */
+    tp_time sampled_cpu;   /* L: what `cpu_clock` said when a sample last read it */
     bool is_spinner;       /* W: it spins before it sleeps this time */
 
     atomic_bool is_overdue;  /* W: its job has blocked or run long, and does not count as active */
@@ -106,7 +107,8 @@ struct tp_worker {
 
 /* A sample is the difference between two of these. */
 typedef struct {
-    tp_time time, loaded, cpu;
+    tp_time time, loaded;
+    tp_usage usage;
     uint64_t started, finished;
 } tp_totals;
 
@@ -130,6 +132,7 @@ struct tp_pool {
     atomic_bool items_need_lock;  /* W: the end of a batch's item may call for rebalancing */
     atomic_bool has_long_backlog; /* W: see TP_LONG_BACKLOG */
     atomic_bool is_monitored;     /* W: an idle worker takes the samples */
+    atomic_bool are_jobs_frequent; /* W: see TP_JOBS_PER_CLOCK_READ */
     _Atomic tp_time next_sample;  /* W */
 
     alignas(TP_CACHE_LINE) tp_limits limits; /* L */
@@ -330,7 +333,7 @@ void tp_throttle_reset(tp_pool *pool);
 void tp_throttle_note_load(tp_pool *pool);
 void tp_throttle_note_held(tp_pool *pool);
 bool tp_throttle_makes_thread_needless(const tp_pool *pool);
-bool tp_throttle_wants_sample(const tp_pool *pool); /* no lock needed */
+bool tp_throttle_wants_sample(const tp_pool *pool, uint64_t number); /* no lock needed */
 void tp_throttle_sample(tp_pool *pool);
 void tp_throttle_count(tp_worker *worker, bool begins);
 void tp_throttle_mark_overdue(tp_worker *worker);
