@@ -60,7 +60,7 @@ static inline struct timespec tp_timespec(tp_time time)
 {
     tp_time most = sizeof(time_t) < sizeof(tp_time) ? INT32_MAX : TP_FOREVER;
     return (struct timespec){.tv_sec = (time_t)tp_earlier(time / TP_SECOND, most),
-                             .tv_nsec = (long)(time % TP_SECOND)};
+                             .tv_nsec = (int32_t)(time % TP_SECOND)};
 }
 
 /* Sleeps for `span`, or until a signal arrives. */
