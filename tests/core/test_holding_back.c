@@ -1,4 +1,6 @@
 /* The concurrency limit: that it binds, and that nothing waits for ever because of it. */
+#include <sched.h>
+
 #include "host.h"
 
 enum { WORKERS = 4, JOBS = 200 };
@@ -143,20 +145,24 @@ TEST(items_held_back_still_meet)
     close_pool();
 }
 
-static void compute_briefly(Task *task)
+/* As small calls do for the GIL, so that the workers keep putting each other to sleep. */
+static void contend(Task *task)
 {
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
     (void)task;
-    for (tp_time until = tp_from_now(5 * TP_MICROSECOND); tp_now() < until;) {
-    }
-    switch_threads();
+    drop_gil();
+    pthread_mutex_lock(&mutex);
+    sched_yield();
+    pthread_mutex_unlock(&mutex);
+    take_gil();
 }
 
 /* The controller does everything here. Sooner or later it at least tries a lower limit. */
-TEST(quick_jobs_lower_the_limit_and_jobs_held_back_then_meet)
+TEST(contending_jobs_lower_the_limit_and_jobs_held_back_then_meet)
 {
     for (bool has_lowered = false; !has_lowered;) {
         open_pool((Options){.adaptive = true, .limits = {16, 16}});
-        Batch *batch = submit_batch(20000, compute_briefly);
+        Batch *batch = submit_batch(20000, contend);
         while (!has_lowered && !batch->items[19999].runs) {
             doze();
             has_lowered = stats().concurrency < 16;
