@@ -5,7 +5,7 @@
 #   make -C tests/core tsan ONLY=stall  one variant, and only the tests with "stall" in their names
 #
 # From the environment: SEED and ROUNDS steer the stress test, and PATIENCE is the number of seconds
-# after which a test counts as hung.
+# after which a test counts as hung. REPORT=1 prints the simulated controller's results.
 
 ROOT := ../..
 CORE := $(ROOT)/csrc/core

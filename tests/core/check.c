@@ -18,16 +18,22 @@ enum { MAX_TESTS = 256, CASE_SIZE = 128, PATIENCE_SECONDS = 30 };
 typedef struct {
     const char *name;
     void (*body)(void);
+    bool is_pure;
 } Test;
 
 static Test tests[MAX_TESTS];
 static size_t test_count;
 static char *current_case; /* shared with the test's process */
 
-void register_test(const char *name, void (*body)(void))
+void register_test(const char *name, void (*body)(void), bool is_pure)
 {
+#ifdef __SANITIZE_THREAD__
+    if (is_pure) {
+        return; /* it would only be slow */
+    }
+#endif
     CHECK(test_count < MAX_TESTS);
-    tests[test_count++] = (Test){name, body};
+    tests[test_count++] = (Test){name, body, is_pure};
 }
 
 void fail(const char *file, int line, const char *what)
@@ -100,7 +106,8 @@ int main(int argc, char **argv)
     unsigned failed = 0;
     for (const Test *test = tests; test < tests + test_count; test++) {
         if (argc < 2 || strstr(test->name, argv[1])) {
-            *(passes(test, false) && passes(test, true) ? &passed : &failed) += 1;
+            *(passes(test, false) && (test->is_pure || passes(test, true)) ? &passed : &failed) +=
+                1;
         }
     }
     printf("%u passed, %u failed\n", passed, failed);

@@ -3,14 +3,18 @@
 #ifndef CHECK_H
 #define CHECK_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-#define TEST(name) \
+/* A TEST runs without a GIL and then with one. A PURE_TEST uses no thread, and runs once. */
+#define TEST(name) DECLARE_TEST(name, false)
+#define PURE_TEST(name) DECLARE_TEST(name, true)
+#define DECLARE_TEST(name, is_pure) \
     static void name(void); \
     __attribute__((constructor)) static void register_##name(void) \
     { \
-        register_test(#name, name); \
+        register_test(#name, name, is_pure); \
     } \
     static void name(void)
 
@@ -20,7 +24,7 @@
 
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 
-void register_test(const char *name, void (*body)(void));
+void register_test(const char *name, void (*body)(void), bool is_pure);
 _Noreturn void fail(const char *file, int line, const char *what);
 void check_equal(const char *file, int line, const char *what, int64_t actual, int64_t expected);
 

@@ -29,18 +29,18 @@ static size_t count_naps(Stream stream)
     return naps;
 }
 
-TEST(reader_naps_while_short_jobs_stream_through)
+PURE_TEST(reader_naps_while_short_jobs_stream_through)
 {
     CHECK(count_naps((Stream){2 * TP_MICROSECOND, 1000, 1}) > WAITS * 9 / 10);
 }
 
-TEST(reader_does_not_nap_for_long_jobs_however_many_run_at_once)
+PURE_TEST(reader_does_not_nap_for_long_jobs_however_many_run_at_once)
 {
     CHECK_EQ(count_naps((Stream){TP_MILLISECOND, 1000, 1}), 0);
     CHECK_EQ(count_naps((Stream){10 * TP_MICROSECOND, 1000, 100}), 0);
 }
 
-TEST(reader_never_naps_until_the_backlog_has_run_out)
+PURE_TEST(reader_never_naps_until_the_backlog_has_run_out)
 {
     for (size_t waiting = 0; waiting < 1000; waiting++) {
         progress.waiting = waiting;
@@ -51,7 +51,7 @@ TEST(reader_never_naps_until_the_backlog_has_run_out)
     }
 }
 
-TEST(reader_does_not_nap_on_what_it_saw_long_ago_or_of_another_pool)
+PURE_TEST(reader_does_not_nap_on_what_it_saw_long_ago_or_of_another_pool)
 {
     Stream stream = {2 * TP_MICROSECOND, 1000, 1};
     count_naps(stream);
@@ -63,7 +63,7 @@ TEST(reader_does_not_nap_on_what_it_saw_long_ago_or_of_another_pool)
     CHECK_EQ(tp_reader_nap(&reader, &progress), 0);
 }
 
-TEST(reader_seldom_naps_if_the_jobs_wait_for_it_and_notices_when_they_do_not)
+PURE_TEST(reader_seldom_naps_if_the_jobs_wait_for_it_and_notices_when_they_do_not)
 {
     Stream stream = {2 * TP_MICROSECOND, 1000, 1, .needs_reader = true};
     CHECK(count_naps(stream) < WAITS / 100);

@@ -79,22 +79,22 @@ static tp_order with_many_ties(void)
     return (tp_order){.rank = rank, .fraction = (double)random_below(&seed, 4) / 4};
 }
 
-TEST(list_store_keeps_order_at_both_ends)
+PURE_TEST(list_store_keeps_order_at_both_ends)
 {
     compare_with_reference(&tp_list_store, at_either_end);
 }
 
-TEST(ring_store_keeps_order_across_holes_and_wraps)
+PURE_TEST(ring_store_keeps_order_across_holes_and_wraps)
 {
     compare_with_reference(&tp_ring_store, at_the_back);
 }
 
-TEST(heap_store_orders_by_rank_then_fraction_then_arrival)
+PURE_TEST(heap_store_orders_by_rank_then_fraction_then_arrival)
 {
     compare_with_reference(&tp_heap_store, with_many_ties);
 }
 
-TEST(heap_store_gives_memory_back_and_survives_failing_to)
+PURE_TEST(heap_store_gives_memory_back_and_survives_failing_to)
 {
     store.ops = &tp_heap_store;
     CHECK(tp_store_reserve(&store, 10000));
