@@ -108,6 +108,26 @@ PURE_TEST(controller_pays_within_a_short_run)
     }
 }
 
+PURE_TEST(controller_follows_a_changing_workload)
+{
+    const struct {
+        const char *name;
+        Workload workload;
+    } phases[] = {
+        {"first small calls", small_calls}, {"then parallel", parallel},
+        {"then small calls", small_calls},  {"then sleeping", sleeping},
+        {"then tiny calls", tiny_calls},    {"then mixed", mixed},
+        {"last small calls", small_calls},
+    };
+    for (size_t machine = 0; machine < LENGTH(machines); machine++) {
+        Simulation simulation = on_machine(machine, small_calls, false);
+        for (size_t i = 0; i < LENGTH(phases); i++) {
+            simulation.workload = phases[i].workload;
+            check_share(phases[i].name, &simulation, RUN, 70);
+        }
+    }
+}
+
 /* Returns how long it takes from now until this many workers are busy. */
 static tp_time time_until_busy(Simulation *simulation, size_t workers)
 {
@@ -146,6 +166,16 @@ PURE_TEST(controller_gives_jobs_that_block_more_workers_in_one_millisecond_and_a
 {
     check_time_to_all_workers("stuck", (Workload){10 * US, TP_SECOND, 100, true});
     check_time_to_all_workers("sleeping", sleeping);
+}
+
+PURE_TEST(controller_gives_jobs_that_block_briefly_all_workers_as_fast)
+{
+    check_time_to_all_workers("napping", (Workload){2 * US, MS, 100, true});
+}
+
+PURE_TEST(controller_gives_long_jobs_more_workers_in_one_millisecond_and_all_in_five)
+{
+    check_time_to_all_workers("long", (Workload){50 * MS});
 }
 
 PURE_TEST(controller_holds_back_no_blocking_job_from_a_cold_start)
