@@ -129,11 +129,11 @@ struct tp_pool {
     alignas(TP_CACHE_LINE) tp_config config; /* C */
     atomic_uint generation;                  /* see tp_adopt */
     _Atomic tp_state state;                  /* W */
-    atomic_bool items_need_lock;  /* W: the end of a batch's item may call for rebalancing */
-    atomic_bool has_long_backlog; /* W: see TP_LONG_BACKLOG */
-    atomic_bool is_monitored;     /* W: an idle worker takes the samples */
+    atomic_bool items_need_lock;   /* W: the end of a batch's item may call for rebalancing */
+    atomic_bool has_long_backlog;  /* W: see TP_LONG_BACKLOG */
+    atomic_bool is_monitored;      /* W: an idle worker takes the samples */
     atomic_bool are_jobs_frequent; /* W: see TP_JOBS_PER_CLOCK_READ */
-    _Atomic tp_time next_sample;  /* W */
+    _Atomic tp_time next_sample;   /* W */
 
     alignas(TP_CACHE_LINE) tp_limits limits; /* L */
     bool is_broken;                          /* L */
