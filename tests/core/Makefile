@@ -5,14 +5,14 @@
 #   make -C tests/core tsan ONLY=stall  one variant, and only the tests with "stall" in their names
 #
 # From the environment: SEED and ROUNDS steer the stress test, and PATIENCE is the number of seconds
-# after which a test counts as hung.
+# after which a test counts as hung. REPORT=1 prints the simulated controller's results.
 
 ROOT := ../..
 CORE := $(ROOT)/csrc/core
 BUILD := $(ROOT)/build/core
 
-CFLAGS := -std=c11 -D_GNU_SOURCE -O2 -g -Wall -Wextra -Werror -pthread -I$(ROOT)/csrc -I$(CORE)
-WRAPPED := malloc calloc aligned_alloc realloc free pthread_create
+CFLAGS := -std=c11 -D_GNU_SOURCE -O2 -g -Wall -Wextra -Werror -pthread -I$(ROOT)/csrc
+WRAPPED := malloc calloc aligned_alloc realloc free pthread_create tp_controller_update
 # Relative to the root, so that files of one name in different folders get different objects.
 SOURCES := $(sort $(shell cd $(ROOT) && find csrc/core tests/core -name '*.c'))
 HEADERS := $(shell find $(CORE) . -name '*.h')

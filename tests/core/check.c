@@ -18,16 +18,22 @@ enum { MAX_TESTS = 256, CASE_SIZE = 128, PATIENCE_SECONDS = 30 };
 typedef struct {
     const char *name;
     void (*body)(void);
+    bool is_pure;
 } Test;
 
 static Test tests[MAX_TESTS];
 static size_t test_count;
 static char *current_case; /* shared with the test's process */
 
-void register_test(const char *name, void (*body)(void))
+void register_test(const char *name, void (*body)(void), bool is_pure)
 {
+#ifdef __SANITIZE_THREAD__
+    if (is_pure) {
+        return; /* it would only be slow */
+    }
+#endif
     CHECK(test_count < MAX_TESTS);
-    tests[test_count++] = (Test){name, body};
+    tests[test_count++] = (Test){name, body, is_pure};
 }
 
 void fail(const char *file, int line, const char *what)
@@ -71,14 +77,14 @@ size_t random_below(uint64_t *state, size_t bound)
     return (size_t)(*state >> 33) % bound;
 }
 
-static bool passes(const Test *test, bool has_global_lock)
+static bool passes(const Test *test, bool has_gil)
 {
     *current_case = '\0';
     pid_t child = fork();
     CHECK(child >= 0);
     if (child == 0) {
         restart_time_limit();
-        start_runtime(has_global_lock);
+        start_runtime(has_gil);
         test->body();
         exit(EXIT_SUCCESS); // NOLINT(concurrency-mt-unsafe): the sanitizers report at exit
     }
@@ -86,8 +92,8 @@ static bool passes(const Test *test, bool has_global_lock)
     CHECK_EQ(waitpid(child, &status, 0), child);
     if (status != 0) {
         bool hung = WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM;
-        fprintf(stderr, "%s %s, %s a global lock %s\n", hung ? "HUNG" : "FAILED", test->name,
-                has_global_lock ? "with" : "without", current_case);
+        fprintf(stderr, "%s %s, %s a GIL %s\n", hung ? "HUNG" : "FAILED", test->name,
+                has_gil ? "with" : "without", current_case);
     }
     return status == 0;
 }
@@ -100,7 +106,8 @@ int main(int argc, char **argv)
     unsigned failed = 0;
     for (const Test *test = tests; test < tests + test_count; test++) {
         if (argc < 2 || strstr(test->name, argv[1])) {
-            *(passes(test, false) && passes(test, true) ? &passed : &failed) += 1;
+            *(passes(test, false) && (test->is_pure || passes(test, true)) ? &passed : &failed) +=
+                1;
         }
     }
     printf("%u passed, %u failed\n", passed, failed);

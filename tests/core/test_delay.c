@@ -40,12 +40,12 @@ TEST(earlier_task_cuts_the_timed_wait_short)
         AWAIT(stats().idle_workers == stats().workers);
         CHECK_EQ(await_end(submit_at(tp_from_now(MOMENT), nothing)), TP_OK);
     }
-    tp_pool_shutdown(pool, TP_SHUTDOWN, false, NULL);
+    tp_pool_shutdown(pool, TP_SHUTDOWN, TP_FOREVER, NULL);
     cancel(distant);
     close_pool();
 }
 
-TEST(timed_wait_is_handed_on_by_a_worker_that_takes_a_task)
+TEST(timed_wait_is_passed_on_by_a_worker_that_takes_a_task)
 {
     open_delayed(3, TP_UNBOUNDED);
     while (prestart() == TP_OK) {
@@ -75,7 +75,7 @@ TEST(last_worker_retires_once_its_delayed_task_is_cancelled)
     open_with_brief_workers();
     Task *distant = submit_at(tp_from_now(HOUR), nothing);
     AWAIT(stats().idle_workers == 1);
-    tp_pause(&runtime, tp_from_now(MOMENT));
+    tp_sleep(&runtime, tp_from_now(MOMENT));
     cancel(distant);
     AWAIT(stats().workers == 0);
     close_pool();
@@ -128,7 +128,7 @@ TEST(shutdown_cancels_every_periodic_task_and_no_other)
         tp_time due = tp_from_now(HOUR + ((tp_time)random_below(&seed, 1000) * TP_SECOND));
         random_below(&seed, 2) ? repeat(nothing, due, 0) : submit_at(due, nothing);
     }
-    tp_pool_shutdown(pool, TP_SHUTDOWN, false, NULL);
+    tp_pool_shutdown(pool, TP_SHUTDOWN, TP_FOREVER, NULL);
     for (size_t i = 0; i < task_count(); i++) {
         CHECK_EQ(task_at(i)->endings, task_at(i)->core.kind == TP_PERIODIC);
     }
@@ -151,4 +151,36 @@ TEST(interrupt_ends_with_the_run_of_a_periodic_task)
     AWAIT(tp_pool_interrupt(pool, &periodic->core));
     CHECK_EQ(await_end(periodic), TP_OK);
     close_pool();
+}
+
+TEST(shutdown_cancels_exactly_the_tasks_that_come_due_after_its_cutoff)
+{
+    open_delayed(1, TP_UNBOUNDED);
+    uint64_t seed = 0;
+    tp_time first = tp_from_now(HOUR);
+    for (size_t i = 0; i < 500; i++) {
+        submit_at(first + (tp_time)random_below(&seed, 100), nothing);
+    }
+    for (tp_time cutoff = first + 90; cutoff >= first; cutoff -= 30) {
+        tp_pool_shutdown(pool, TP_SHUTDOWN, cutoff, NULL);
+        for (size_t i = 0; i < task_count(); i++) {
+            CHECK_EQ(task_at(i)->endings, task_at(i)->request.order.rank > cutoff);
+        }
+    }
+    Task *survivor = task_at(0);
+    while (survivor->endings) {
+        survivor++;
+    }
+    tp_pool_shutdown(pool, TP_SHUTDOWN, tp_now(), NULL);
+    CHECK_EQ(survivor->fate, TP_CANCELLED);
+    close_pool();
+}
+
+TEST(cutoff_leaves_the_backlog_of_other_queues_alone)
+{
+    open_pool((Options){TP_PRIORITY, .timings = true, .limits = {1, 1}});
+    occupy_worker();
+    submit_at(INT64_MAX, nothing);
+    tp_pool_shutdown(pool, TP_SHUTDOWN, 0, NULL);
+    CHECK_EQ(close_pool().outcomes[TP_SUCCEEDED], 2);
 }

@@ -58,9 +58,9 @@ TEST(tasks_that_need_each_other_wake_every_sleeping_worker)
     }
 }
 
-/* The nap keeps the global lock, which starves the workers. This shows that none is left asleep
+/* The nap keeps the GIL, which starves the workers. This shows that none is left asleep
  * then; how soon they start is for the benchmarks. */
-TEST(tasks_that_need_each_other_start_beside_a_thread_that_hogs_the_global_lock)
+TEST(tasks_that_need_each_other_start_beside_a_thread_that_hogs_the_gil)
 {
     open_fixed(8);
     for (size_t round = 0; round < 5; round++) {
@@ -77,12 +77,12 @@ TEST(tasks_that_need_each_other_start_beside_a_thread_that_hogs_the_global_lock)
 TEST(task_does_not_wait_behind_a_callback_while_the_pool_can_grow)
 {
     open_fixed(2);
-    Task *lingering = new_task(nothing);
-    lingering->callback = hold;
-    CHECK_EQ(offer(lingering), TP_OK);
-    await_end(lingering);
+    Task *finishing = new_task(nothing);
+    finishing->callback = hold;
+    CHECK_EQ(offer(finishing), TP_OK);
+    await_end(finishing);
     CHECK_EQ(await_end(submit(nothing)), TP_OK);
-    let_go(lingering);
+    let_go(finishing);
     close_pool();
 }
 
@@ -93,7 +93,7 @@ TEST(idle_workers_retire_down_to_the_core_and_then_to_none_if_allowed)
         submit(meet);
     }
     AWAIT(tally.finalized == 2);
-    tp_pause(&runtime, tp_from_now(3 * MOMENT));
+    tp_sleep(&runtime, tp_from_now(3 * MOMENT));
     CHECK_EQ(stats().workers, 2);
     limits.core_may_time_out = true;
     resize();
@@ -153,5 +153,38 @@ TEST(prestart_adds_only_missing_core_workers)
     CHECK_EQ(prestart(), TP_OK);
     CHECK_EQ(prestart(), TP_FULL);
     AWAIT(stats().idle_workers == 2);
+    close_pool();
+}
+
+/* Only the bottom idle worker has a timer, so each has to wake the next as it leaves. */
+TEST(many_idle_workers_retire_in_a_chain_whatever_the_reason)
+{
+    enum { MANY = 64, FEW = 3 };
+    open_fixed(MANY);
+    run_together(MANY);
+    AWAIT(stats().idle_workers == MANY);
+    limits.core_workers = limits.max_workers = MANY - 20;
+    resize();
+    AWAIT(tally.finalized == 20);
+    limits.core_workers = 20;
+    limits.keep_alive = MOMENT;
+    resize();
+    AWAIT(tally.finalized == MANY - 20);
+    for (size_t i = 0; i < FEW; i++) {
+        occupy_worker();
+    }
+    tp_pool_shutdown(pool, TP_SHUTDOWN, TP_FOREVER, NULL);
+    AWAIT(tally.finalized == MANY - FEW);
+    close_pool();
+}
+
+TEST(trickle_of_tasks_does_not_keep_surplus_workers_from_retiring)
+{
+    open_pool((Options){.limits = {0, 8, .keep_alive = 5 * MOMENT}});
+    run_together(8);
+    while (stats().workers > 2) {
+        await_end(submit(nothing));
+        doze();
+    }
     close_pool();
 }

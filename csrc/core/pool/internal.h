@@ -129,11 +129,11 @@ struct tp_pool {
     alignas(TP_CACHE_LINE) tp_config config; /* C */
     atomic_uint generation;                  /* see tp_adopt */
     _Atomic tp_state state;                  /* W */
-    atomic_bool items_need_lock;  /* W: the end of a batch's item may call for rebalancing */
-    atomic_bool has_long_backlog; /* W: see TP_LONG_BACKLOG */
-    atomic_bool is_monitored;     /* W: an idle worker takes the samples */
+    atomic_bool items_need_lock;   /* W: the end of a batch's item may call for rebalancing */
+    atomic_bool has_long_backlog;  /* W: see TP_LONG_BACKLOG */
+    atomic_bool is_monitored;      /* W: an idle worker takes the samples */
     atomic_bool are_jobs_frequent; /* W: see TP_JOBS_PER_CLOCK_READ */
-    _Atomic tp_time next_sample;  /* W */
+    _Atomic tp_time next_sample;   /* W */
 
     alignas(TP_CACHE_LINE) tp_limits limits; /* L */
     bool is_broken;                          /* L */
@@ -168,7 +168,7 @@ struct tp_pool {
         bool cannot_start;
 
         size_t stalled; /* workers with a need */
-        size_t spares, idle_spare_count;
+        size_t spares, spares_running, idle_spare_count;
         tp_list idle_spares;
         bool has_spare_failed;
 
@@ -225,10 +225,10 @@ static inline size_t tp_ready_workers(const tp_pool *pool)
     return in[TP_RESERVED] + in[TP_STARTING] + in[TP_IDLE] + in[TP_SEEKING] - pool->live.firsts;
 }
 
-/* How many more tasks `workers` workers could hold. */
+/* How many more tasks `workers` workers could hold. A spare's job takes none of their places. */
 static inline size_t tp_free_places(const tp_pool *pool, size_t workers)
 {
-    size_t taken = pool->live.running + pool->live.firsts;
+    size_t taken = pool->live.running - pool->live.spares_running + pool->live.firsts;
     return tp_is_delayed(pool) ? 0 : tp_excess(tp_min(workers, pool->limits.max_workers), taken);
 }
 
