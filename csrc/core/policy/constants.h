@@ -74,7 +74,7 @@ enum { TP_CLEAR_LOSS_PERCENT = 80 };
 /* The most windows between two trials. A jump that fails has held up jobs that block. */
 enum { TP_MAX_TRIAL_PAUSE = 256, TP_MAX_JUMP_PAUSE = 4096 };
 /* When the throughput changes by this factor, the work has changed and trials start afresh. */
-enum { TP_CHANGE_FACTOR = 3 };
+enum { TP_CHANGE_FACTOR = 2 };
 
 /* ---- A reader of many results (reader.c) ---- */
 

@@ -216,7 +216,9 @@ static void note_standstill(tp_controller *self, const tp_sample *sample)
     self->standstill.cpu += sample->cpu;
     bool was_stuck = self->overdue == 0;
     bool is_blocked = is_idle(sample);
+    /* Until then, the next sample comes as soon as a lone job could count as long. */
     if (!was_stuck && !is_blocked && self->standstill.cpu < TP_LONG_JOB * (tp_time)sample->active) {
+        self->interval = tp_earlier(self->interval, TP_LONG_JOB - TP_MAX_SAMPLE_INTERVAL);
         return;
     }
     bool has_blocked_again = was_stuck && is_blocked && sample->active > 0 && sample->started == 0;
@@ -245,11 +247,12 @@ static void add_to_window(tp_sample *window, const tp_sample *sample)
 }
 
 /* A trial ends when the old limit would have done a window's jobs, so a bad one is short. And
- * contention must be ended at its first signs, since it makes quick jobs look like long ones. */
+ * contention must be ended at its first signs, since it makes quick jobs look like long ones. An
+ * idle window stays open until are_jobs_blocking can judge it. */
 static bool is_window_full(const tp_controller *self)
 {
     const tp_sample *window = &self->window;
-    if (window->loaded < TP_WINDOW_TIME) {
+    if (window->loaded < (window->was_held && is_idle(window) ? TP_LONG_JOB : TP_WINDOW_TIME)) {
         return false;
     }
     bool is_crowded =
