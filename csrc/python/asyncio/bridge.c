@@ -48,9 +48,7 @@ static PyObject *deliver(PyObject *op, PyObject *Py_UNUSED(ignored))
     PyObject *first_error = NULL;
     do {
         for (Watch *watch; (watch = completions_pop(bridge));) {
-            if (watch->source) { /* unless the collector has closed the bridge */
-                deliver_one(bridge->state, watch->source, watch->note);
-            }
+            deliver_one(bridge->state, watch->source, watch->note);
             watch_free(watch);
             restore_error(first_error);
             first_error = PyErr_GetRaisedException();

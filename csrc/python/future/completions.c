@@ -27,21 +27,26 @@ Watch *completions_add(Completions *self, PyObject *source, tp_pool *pool, tp_jo
     return watch;
 }
 
+static void close_relay(const Watch *watch)
+{
+    PyObject *future = (PyObject *)watch->future;
+    if (future && future != watch->source) {
+        call_method_anyway(future, completions_of(&watch->core)->state->str.close, NULL);
+    }
+}
+
 static void watch_clear(Watch *watch)
 {
-    Watch old = *watch;
-    watch->source = watch->note = NULL;
+    PyObject *relay = (PyObject *)watch->future == watch->source ? NULL : (PyObject *)watch->future;
     watch->future = NULL;
-    if (old.future && (PyObject *)old.future != old.source) {
-        call_method_anyway((PyObject *)old.future, future_state(old.future)->str.close, NULL);
-        Py_DECREF(old.future);
-    }
-    Py_XDECREF(old.source);
-    Py_XDECREF(old.note);
+    Py_XDECREF(relay);
+    Py_CLEAR(watch->source);
+    Py_CLEAR(watch->note);
 }
 
 void watch_free(Watch *watch)
 {
+    close_relay(watch);
     watch_clear(watch);
     PyMem_Free(watch);
 }
@@ -119,14 +124,24 @@ static void unlink_from_future(Completions *self, Watch *watch)
 }
 
 /* The watches themselves stay until it is freed, since another thread may be about to post one. */
-void completions_close(Completions *self)
+static int completions_clear(PyObject *op)
 {
+    Completions *self = (Completions *)op;
     TP_EACH (link, &self->core.watches) {
         if (watch_at(link)->future) {
             unlink_from_future(self, watch_at(link));
         }
         watch_clear(watch_at(link));
     }
+    return 0;
+}
+
+void completions_close(Completions *self)
+{
+    TP_EACH (link, &self->core.watches) {
+        close_relay(watch_at(link));
+    }
+    completions_clear((PyObject *)self);
 }
 
 /* ---- Waiting ---- */
@@ -239,13 +254,6 @@ static int completions_traverse(PyObject *op, visitproc visit, void *arg)
     return 0;
 }
 
-static void completions_finalize(PyObject *op)
-{
-    PyObject *earlier = PyErr_GetRaisedException();
-    completions_close((Completions *)op);
-    end_finalizer(earlier);
-}
-
 static void completions_dealloc(PyObject *op)
 {
     Completions *self = (Completions *)op;
@@ -258,7 +266,8 @@ static void completions_dealloc(PyObject *op)
     /* No future's chain has a watch of it, or that would hold a reference. */
     for (tp_link *link; (link = self->core.watches.first);) {
         tp_completions_remove(&watch_at(link)->core);
-        watch_free(watch_at(link));
+        watch_clear(watch_at(link));
+        PyMem_Free(watch_at(link));
     }
     Py_XDECREF(self->loop);
     type->tp_free(self);
@@ -285,7 +294,7 @@ static PyType_Slot completions_slots[] = {
     {Py_tp_methods, completions_methods},
     {Py_tp_members, completions_members},
     {Py_tp_traverse, completions_traverse},
-    {Py_tp_finalize, completions_finalize},
+    {Py_tp_clear, completions_clear},
     {Py_tp_dealloc, completions_dealloc},
     {0},
 };

@@ -28,7 +28,7 @@ typedef struct Completions {
     tp_completions core;
 } Completions;
 
-static inline Completions *completions_of(tp_watch *watch)
+static inline Completions *completions_of(const tp_watch *watch)
 {
     return TP_CONTAINER(watch->queue, Completions, core);
 }

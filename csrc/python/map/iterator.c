@@ -233,9 +233,7 @@ static void end(Map *self, bool has_raised)
     }
     if (self->completions) {
         TP_EACH (link, &self->completions->core.watches) {
-            if (watch_at(link)->source) { /* unless the collector has closed it first */
-                leave(self, watch_at(link)->source, self->has_started, has_raised);
-            }
+            leave(self, watch_at(link)->source, self->has_started, has_raised);
         }
         completions_close(self->completions);
     }
@@ -354,7 +352,7 @@ static PyObject *map_new(PyTypeObject *type, PyObject *args, PyObject *kwargs)
 static void map_finalize(PyObject *op)
 {
     PyObject *earlier = PyErr_GetRaisedException();
-    end((Map *)op, false);
+    Py_XDECREF(map_close(op, NULL));
     end_finalizer(earlier);
 }
 

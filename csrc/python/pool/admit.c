@@ -39,6 +39,15 @@ static int keep_executor(Future *future, Submitter *executor, const TaskOptions 
     return 0;
 }
 
+/* An override or a patch may submit one call twice, and two tasks cannot be in one context. */
+static int set_context(Future *future, const Options *options)
+{
+    PyObject *context = options->task.context;
+    Py_XSETREF(future->call.context,
+               options->skips_override ? PyContext_Copy(context) : new_shared_ref(context));
+    return future->call.context ? 0 : -1;
+}
+
 static tp_request request_for(const Pool *pool, Future *future, const Options *options)
 {
     tp_request request = {&future->task, options->task.order, pool->block_timeout,
@@ -91,12 +100,10 @@ static void raise_refusal(Pool *pool, const tp_request *request, tp_status statu
 void admit(Submitter *executor, const Options *options, Future *future)
 {
     Pool *pool = future->pool;
-    if (options->task.context) {
-        Py_XSETREF(future->call.context, new_shared_ref(options->task.context));
-    }
     bool needs_executor =
         options->task.period || pool_has_hooks(pool) || (options->is_async && pool->is_bounded);
-    if (needs_executor && keep_executor(future, executor, &options->task) < 0) {
+    if ((options->task.context && set_context(future, options) < 0) ||
+        (needs_executor && keep_executor(future, executor, &options->task) < 0)) {
         return;
     }
     tp_request request = request_for(pool, future, options);
