@@ -17,7 +17,7 @@ from concurrent.futures import (
 from typing import TYPE_CHECKING
 
 try:
-    from ._core import Task, interrupted, sleep
+    from ._core import interrupted, sleep
 except ModuleNotFoundError:
     raise ImportError(
         f"tpool's C extension is not built for this Python in {__path__[0]}. If that is a source "
@@ -36,6 +36,7 @@ _imports.resolve_lazy_imports()
 from concurrent.futures.thread import BrokenThreadPool
 
 from ._futures.future import Future, ScheduledFuture
+from ._futures.task import Task
 from ._futures.waiting import as_completed, wait
 from ._pool.executor import ThreadPoolExecutor
 from ._pool.presets import cached, cpu_bound, fixed, io_bound, scheduled, single

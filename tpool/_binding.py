@@ -1,65 +1,73 @@
 """Gives the extension the classes and helpers that are written in Python.
 
 The extension imports nothing from the package. EACH_BOUND in csrc/python/support/state.h lists
-the same names.
+the same names, and those that are bound later.
 """
 
+import _thread
 import concurrent.futures
-import datetime
 from concurrent.futures import thread
-from types import SimpleNamespace
 
 from . import _core
 from ._compat import overrides, patched, standard_waits
-from ._futures import future
-from ._pool import maps, view
-from ._support import errors, report, signals
+from ._futures import future, task
+from ._pool import maps, options, view
+from ._support import checks, errors, report, signals
 
 
 def _do_nothing() -> None:
     """Entering a Python function is what lets signal handlers and other threads run."""
 
 
-def _load_asyncio() -> tuple[object, ...]:
-    """In the order of AsyncioPart in csrc/python/asyncio/bridge.c."""
+def _load_asyncio() -> None:
+    """Called by the first run(), since asyncio is slow to import."""
     from asyncio import get_running_loop
 
-    from ._futures.aio import RunFuture, expire_later
+    from ._futures.aio import RunFuture
 
-    return get_running_loop, RunFuture, expire_later
+    _core.bind({"get_running_loop": get_running_loop})
+    _core.bind({"RunFuture": RunFuture})  # last, since it tells other threads that all is there
+
+
+class _ThisThread(_thread._local):
+    """The extension hides `bridge` with a weak reference to the thread's latest asyncio bridge."""
+
+    bridge = type(None)  # calling it gives None, as calling a dead reference does
 
 
 _core.bind(
-    SimpleNamespace(
-        BrokenThreadPool=thread.BrokenThreadPool,
-        CallWithOptions=overrides.CallWithOptions,
-        CancelledError=concurrent.futures.CancelledError,
-        Condition=future.Condition,
-        DeadlockError=errors.DeadlockError,
-        Future=future.Future,
-        Interrupted=errors.Interrupted,
-        InvalidStateError=concurrent.futures.InvalidStateError,
-        RejectedError=errors.RejectedError,
-        Relay=future.Relay,
-        ScheduledFuture=future.ScheduledFuture,
-        View=view.ExecutorView,
-        as_exception=errors.as_exception,
-        call_override=overrides.call_override,
-        do_nothing=_do_nothing,
-        hold_future=overrides.hold_future,
-        installed_handlers=signals.installed_handlers,
-        is_from_signal=signals.is_from_signal,
-        load_asyncio=_load_asyncio,
-        log_callback_error=report.log_callback_error,
-        log_error=report.log_error,
-        map_length_hint=maps.map_length_hint,
-        note_standard_wait=standard_waits.note_standard_wait,
-        patched_submit=patched.patched_submit,
-        release_held_futures=overrides.release_held_futures,
-        report_failure=report.report_failure,
-        report_uncaught=report.report_uncaught,
-        standard_executor=thread.ThreadPoolExecutor,
-        submit_inside_override=overrides.submit_inside_override,
-        timedelta=datetime.timedelta,
-    )
+    {
+        "BrokenThreadPool": thread.BrokenThreadPool,
+        "CallWithOptions": overrides.CallWithOptions,
+        "CancelledError": concurrent.futures.CancelledError,
+        "Condition": future.Condition,
+        "DeadlockError": errors.DeadlockError,
+        "Future": future.Future,
+        "Interrupted": errors.Interrupted,
+        "RejectedError": errors.RejectedError,
+        "Relay": future.Relay,
+        "ScheduledFuture": future.ScheduledFuture,
+        "Task": task.Task,
+        "View": view.ExecutorView,
+        "as_exception": errors.as_exception,
+        "call_override": overrides.call_override,
+        "checked_option": options.checked_option,
+        "do_nothing": _do_nothing,
+        "hold_future": overrides.hold_future,
+        "installed_handlers": signals.installed_handlers,
+        "is_from_signal": signals.is_from_signal,
+        "load_asyncio": _load_asyncio,
+        "log_callback_error": report.log_callback_error,
+        "log_error": report.log_error,
+        "map_length_hint": maps.map_length_hint,
+        "note_standard_wait": standard_waits.note_standard_wait,
+        "patched_submit": patched.patched_submit,
+        "release_held_futures": overrides.release_held_futures,
+        "report_failure": report.report_failure,
+        "report_uncaught": report.report_uncaught,
+        "seconds": checks.seconds,
+        "standard_executor": thread.ThreadPoolExecutor,
+        "submit_inside_override": overrides.submit_inside_override,
+        "this_thread": _ThisThread(),
+    }
 )

@@ -10,6 +10,7 @@ from typing import Any, Final, Generic, ParamSpec, Self, TypeAlias, TypeVar, fin
 from typing_extensions import disjoint_base
 
 from ._futures.future import Future, ScheduledFuture
+from ._futures.task import Task
 from ._pool.settings import Sizing
 from ._pool.threads import WorkerThreads
 from ._pool.view import ExecutorView
@@ -19,6 +20,7 @@ _P = ParamSpec("_P")
 _T = TypeVar("_T")
 _A = TypeVar("_A", bound=asyncio.Future[Any])
 _Seconds: TypeAlias = float | timedelta
+_Limits: TypeAlias = tuple[int, int, int, float, bool, int]  # from Sizing.for_core()
 _Histogram: TypeAlias = tuple[float, bytes]  # the total in seconds, and a uint64 for each bucket
 
 MAX_WORKERS: Final[int]
@@ -31,26 +33,17 @@ STATES: Final[str]
 
 def sleep(seconds: _Seconds, /) -> None: ...
 def interrupted() -> bool: ...
-def bind(namespace: object, /) -> None:
-    """Give the extension the classes and helpers that are written in Python."""
-
-def trust_submit(function: object, /) -> None:
-    """Name the standard submit, while it is not patched."""
+def bind(values: dict[str, object], /) -> None:
+    """Give the extension objects that are made in Python. Each name keeps its first value."""
 
 def set_main_thread(ident: int, /) -> None:
     """Name the thread that handles signals."""
 
-def seconds(value: _Seconds, name: str, allow_negative: bool = False, /) -> float:
-    """Check an argument that is a time, and return it in seconds."""
-
-def flag(value: object, name: str, /) -> bool:
-    """Check an argument that must be True or False."""
-
 def call_shielded(function: Callable[[], _T], /) -> _T:
     """Call the function as if the calling task had not been interrupted."""
 
-def running_tasks(pool: Pool, /) -> list[tuple[threading.Thread, Callable[..., Any], float | None]]:
-    """Return the thread, function and elapsed time of each busy worker."""
+def running_jobs(pool: Pool, limit: int, /) -> tuple[list[Any], bytes]:
+    """Return each busy worker's thread and job in turn, and each job's seconds as a double."""
 
 @disjoint_base
 class FutureBase(Generic[_T]):
@@ -59,13 +52,13 @@ class FutureBase(Generic[_T]):
     def exception(self, timeout: _Seconds | None = None) -> BaseException | None: ...
     def cancel(self) -> bool: ...
     def cancelled(self) -> bool: ...
-    def running(self) -> bool: ...
     def done(self) -> bool: ...
     def add_done_callback(self, fn: Callable[[Future[_T]], object]) -> None: ...
-    def set_result(self, result: _T) -> None: ...
-    def set_exception(self, exception: BaseException | None) -> None: ...
-    def interrupt(self) -> bool: ...
+    def _interrupt(self) -> bool:
+        """Interrupt its task if a worker is running it, and return whether one is."""
     def _delay(self) -> float: ...
+    def _finish(self, value: object, has_failed: bool, /) -> bool:
+        """End it with a result or an exception, unless it is done. Return whether it did."""
     def _mark_read(self) -> None:
         """Keep its exception, now or later, from being logged as unread."""
     @property
@@ -76,23 +69,28 @@ class StandardFuture(FutureBase[_T]):
 
 @final
 class Completions:
-    """Futures that are watched until they are done. The timeout counts from its creation."""
+    """Futures that are watched until they are done. It is for one caller at a time."""
 
-    def __new__(cls, timeout: _Seconds | None, stop_on_failure: bool = False) -> Self: ...
-    def watch(self, futures: Iterable[concurrent.futures.Future[Any]], /) -> None: ...
-    def wait(self, for_all: bool, /) -> list[Any]: ...
-    def close(self) -> None: ...
+    def __new__(cls, timeout: _Seconds | None, stop_on_failure: bool = False, /) -> Self:
+        """The timeout counts from now."""
+    def watch(self, futures: Iterable[concurrent.futures.Future[Any]], /) -> None:
+        """Add futures of any kind."""
+    def wait(self, for_all: bool, /) -> list[Any]:
+        """Wait until one or all are done, or for the timeout. Take out those that are."""
+    def close(self) -> None:
+        """Stop watching. It cannot be used afterwards."""
 
-@final
-class Task:
+@disjoint_base
+class TaskBase:
     @property
     def fn(self) -> Callable[..., Any]: ...
     @property
-    def args(self) -> tuple[Any, ...]: ...
-    @property
-    def kwargs(self) -> dict[str, Any]: ...
-    @property
     def future(self) -> Future[Any] | None: ...
+    @property
+    def _arguments(self) -> tuple[Any, ...]:
+        """The positional arguments, followed by the values of `_keywords`."""
+    @property
+    def _keywords(self) -> tuple[str, ...] | None: ...
     def run(self) -> None: ...
 
 @final
@@ -108,6 +106,7 @@ class MapIterator(Generic[_T]):
         bulk: bool,
         may_block: bool,
         return_exceptions: bool,
+        /,
     ) -> Self: ...
     def __iter__(self) -> Self: ...
     def __next__(self) -> _T: ...
@@ -120,6 +119,7 @@ class Pool:
         cls,
         threads: WorkerThreads,
         sizing: Sizing,
+        limits: _Limits,
         queue: int,
         queue_first: bool,
         adaptive: bool,
@@ -130,6 +130,7 @@ class Pool:
         unread_log: UnreadLog | None,
         before_execute: Callable[..., object] | None,
         after_execute: Callable[..., object] | None,
+        /,
     ) -> Self: ...
     @property
     def sizing(self) -> Sizing: ...
@@ -139,7 +140,7 @@ class Pool:
     def queued(self) -> int: ...
     @property
     def broken(self) -> BaseException | None: ...
-    def resize(self, expected: Sizing, sizing: Sizing, /) -> bool:
+    def resize(self, expected: Sizing, sizing: Sizing, limits: _Limits, /) -> bool:
         """Apply `sizing` if the present one is `expected`."""
     def prestart(self) -> bool:
         """Start a core worker if one is missing, and say whether it was."""
@@ -157,8 +158,8 @@ class Pool:
     def drain(self) -> list[Task]: ...
     def make_future(self) -> Future[Any]:
         """Return a future with no task. A wait for it still counts as one for the pool's work."""
-    def stats(self) -> tuple[int, bytes, _Histogram | None, _Histogram | None]:
-        """Return the state, the counts of Stats as uint64s, and the two histograms."""
+    def stats(self) -> tuple[int, tuple[int, ...], _Histogram | None, _Histogram | None]:
+        """Return the state, the counts of Stats, and the two histograms."""
 
 @disjoint_base
 class Submitter:
@@ -187,6 +188,8 @@ class Submitter:
         **kwargs: Any,
     ) -> _A:
         """Like run(), with the given RunFuture. With no context, the task gets submit()'s."""
+    def _tpool_repeating(self, period: float, is_fixed_rate: bool, /) -> ExecutorView:
+        """Return a view whose tasks are periodic."""
     def _tpool_within(self, timeout: _Seconds | None, /) -> ExecutorView:
         """Return a view that raises TimeoutError rather than wait for room beyond `timeout`."""
     def _tpool_revoke(self) -> None:
@@ -196,28 +199,11 @@ class Submitter:
     def _tpool_admit(self, future: concurrent.futures.Future[Any], /) -> None:
         """Offer the pool a future from a view that `holds`, with this view's options."""
     @property
-    def _tpool_is_plain(self) -> bool:
-        """Whether the view has no options for its task or its caller."""
+    def _tpool_description(self) -> tuple[Any, bool, bool, contextvars.Context | None]:
+        """A view's executor, whether it has no options at all, whether its task has an order (a
+        priority, a place in the queue, a delay or a period), and its task's context."""
 
 class Scheduler(Submitter):
     def schedule(
         self, delay: _Seconds, fn: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.kwargs
     ) -> ScheduledFuture[_T]: ...
-    def schedule_at_fixed_rate(
-        self,
-        initial_delay: _Seconds,
-        period: _Seconds,
-        fn: Callable[_P, object],
-        /,
-        *args: _P.args,
-        **kwargs: _P.kwargs,
-    ) -> ScheduledFuture[None]: ...
-    def schedule_with_fixed_delay(
-        self,
-        initial_delay: _Seconds,
-        delay: _Seconds,
-        fn: Callable[_P, object],
-        /,
-        *args: _P.args,
-        **kwargs: _P.kwargs,
-    ) -> ScheduledFuture[None]: ...

@@ -3,9 +3,15 @@
 #include "python/host.h"
 
 #include "python/map/batch.h"
-#include "python/support/arguments.h"
+#include "python/support/times.h"
 
 /* ---- Threads ---- */
+
+/* A new reference, or NULL without an exception once the pool has terminated. */
+static PyObject *pool_threads(Pool *pool)
+{
+    return load_field(pool, &pool->threads);
+}
 
 /* Returns None, or the exception that kept the thread from starting. Raises if interrupted. */
 static PyObject *ask_to_start(Pool *pool, tp_ticket ticket)
@@ -78,11 +84,7 @@ static void finalize(void *context, tp_worker *worker, bool is_initialized)
 static void terminated(void *context)
 {
     Pool *pool = context;
-    ObjectLock lock;
-    lock_object(&lock, pool);
-    PyObject *threads = pool->threads;
-    pool->threads = NULL;
-    unlock_object(&lock);
+    PyObject *threads = swap_field(pool, &pool->threads, NULL);
     if (threads && !pool->is_orphan) {
         call_method_anyway(threads, pool->state->str.terminated, NULL);
     }
@@ -161,66 +163,40 @@ const tp_host python_host = {
 
 /* ---- What the workers are running ---- */
 
+/* Has room for `room` jobs, since nothing may be allocated under the pool's lock. */
 typedef struct {
-    PyObject *thread;
-    PyObject *owner; /* a Future or a Batch */
-    tp_time started;
-} RunningJob;
-
-typedef struct {
-    RunningJob *jobs;
-    size_t count, room;
+    PyObject *objects; /* a list with each job's thread, and then its Future or Batch */
+    double *seconds;   /* since each job started */
+    Py_ssize_t count, room;
 } RunningJobs;
 
-/* Under the pool's lock, where a reference may be taken but not dropped. */
 static void note_job(void *closure, void *worker, tp_task *task, tp_time started)
 {
-    RunningJobs *all = closure;
-    if (all->count < all->room) {
+    RunningJobs *jobs = closure;
+    if (jobs->count < jobs->room) {
         void *owner = task->kind == TP_BATCH ? (void *)batch_of(task) : (void *)future_of(task);
-        all->jobs[all->count++] =
-            (RunningJob){Py_NewRef(((Worker *)worker)->thread), Py_NewRef(owner), started};
+        PyList_SET_ITEM(jobs->objects, 2 * jobs->count, Py_NewRef(((Worker *)worker)->thread));
+        PyList_SET_ITEM(jobs->objects, (2 * jobs->count) + 1, Py_NewRef(owner));
+        jobs->seconds[jobs->count++] = as_seconds(tp_now() - started);
     }
 }
 
-static void append_job(const Pool *pool, PyObject *list, const RunningJob *job)
+PyObject *module_running_jobs(PyObject *module, PyObject *args)
 {
-    PyObject *fn = Py_IS_TYPE(job->owner, pool->state->batch_type)
-                       ? Py_NewRef(((Batch *)job->owner)->fn)
-                       : future_function((Future *)job->owner);
-    if (!fn) {
-        return; /* it has returned since */
+    const ModuleState *state = PyModule_GetState(module);
+    Pool *pool;
+    RunningJobs jobs = {0};
+    if (!PyArg_ParseTuple(args, "O!n", state->pool_type, &pool, &jobs.room) ||
+        !(jobs.objects = PyList_New(2 * jobs.room))) {
+        return NULL;
     }
-    PyObject *elapsed = pool->timings ? PyFloat_FromDouble(as_seconds(tp_now() - job->started))
-                                      : Py_NewRef(Py_None);
-    PyObject *row = Py_BuildValue("ONN", job->thread, fn, elapsed);
-    if (row) {
-        PyList_Append(list, row);
-        Py_DECREF(row);
+    PyObject *answer = NULL;
+    if ((jobs.seconds = PyMem_New(double, (size_t)jobs.room)) || PyErr_NoMemory()) {
+        tp_pool_visit_running(pool->core, note_job, &jobs);
+        answer = Py_BuildValue("Ny#", PyList_GetSlice(jobs.objects, 0, 2 * jobs.count),
+                               jobs.seconds, jobs.count * (Py_ssize_t)sizeof(double));
     }
-}
-
-PyObject *module_running_tasks(PyObject *module, PyObject *op)
-{
-    if (!Py_IS_TYPE(op, ((ModuleState *)PyModule_GetState(module))->pool_type)) {
-        return PyErr_Format(PyExc_TypeError, "expected a Pool, not %R", op);
-    }
-    Pool *pool = (Pool *)op;
-    tp_stats stats;
-    tp_pool_stats(pool->core, &stats);
-    RunningJobs all = {PyMem_New(RunningJob, stats.workers), 0, stats.workers};
-    if (!all.jobs) {
-        return PyErr_NoMemory();
-    }
-    tp_pool_visit_running(pool->core, note_job, &all);
-    PyObject *list = PyList_New(0);
-    for (size_t i = 0; i < all.count; i++) {
-        if (!PyErr_Occurred()) {
-            append_job(pool, list, &all.jobs[i]);
-        }
-        Py_DECREF(all.jobs[i].thread);
-        Py_DECREF(all.jobs[i].owner);
-    }
-    PyMem_Free(all.jobs);
-    return unless_error(list);
+    PyMem_Free(jobs.seconds);
+    Py_DECREF(jobs.objects);
+    return answer;
 }

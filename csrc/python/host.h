@@ -5,6 +5,6 @@
 
 extern const tp_host python_host;
 
-PyObject *module_running_tasks(PyObject *module, PyObject *op);
+PyObject *module_running_jobs(PyObject *module, PyObject *args);
 
 #endif

@@ -1,37 +1,27 @@
 /* The module tpool._core. */
 #include "python/host.h"
-#include "python/stdlib/dispatch.h"
-#include "python/support/arguments.h"
+#include "python/support/errors.h"
 #include "python/support/runtime.h"
+#include "python/support/times.h"
 
 /* ---- Functions ---- */
 
-static int bind_one(PyObject **field, PyObject *namespace, const char *name)
+/* Only the first value counts, so other threads can borrow it. */
+static void bind_one(_Atomic(PyObject *) *field, PyObject *value)
 {
-    PyObject *value =
-        *field == Py_None ? PyObject_GetAttrString(namespace, name) : Py_NewRef(*field);
+    PyObject *unbound = Py_None;
     if (value) {
-        Py_SETREF(*field, value);
+        Py_INCREF(value);
+        Py_DECREF(atomic_compare_exchange_strong(field, &unbound, value) ? Py_None : value);
     }
-    return value ? 0 : -1;
 }
 
-#define OR_FAIL(call) \
-    if ((call) < 0) { \
-        return -1; \
-    }
-
-static int bind_all(ModuleState *state, PyObject *namespace)
+static PyObject *module_bind(PyObject *module, PyObject *values)
 {
-#define BIND(name) OR_FAIL(bind_one(&state->py.name, namespace, #name))
+    ModuleState *state = PyModule_GetState(module);
+#define BIND(name) bind_one(&state->py.name, PyDict_GetItemString(values, #name));
     EACH_BOUND(BIND)
-    return 0;
-}
-
-static PyObject *module_bind(PyObject *module, PyObject *namespace)
-{
-    bind_all(PyModule_GetState(module), namespace);
-    return none_unless_error();
+    Py_RETURN_NONE;
 }
 
 static PyObject *module_set_main_thread(PyObject *module, PyObject *ident)
@@ -43,11 +33,8 @@ static PyObject *module_set_main_thread(PyObject *module, PyObject *ident)
 static PyObject *module_sleep(PyObject *module, PyObject *seconds)
 {
     ModuleState *state = PyModule_GetState(module);
-    tp_time span;
-    if (parse_duration(state, seconds, "seconds", &span) < 0) {
-        return NULL;
-    }
-    tp_status status = tp_sleep(&state->runtime, tp_from_now(span));
+    tp_time span = parse_span(state, seconds, "seconds", false);
+    tp_status status = span < 0 ? TP_HOST_ERROR : tp_sleep(&state->runtime, tp_from_now(span));
     return status == TP_OK ? Py_NewRef(Py_None) : raise_status(state, status);
 }
 
@@ -74,29 +61,22 @@ static PyMethodDef module_functions[] = {
     /* tpool/_core.pyi describes these. */
     {"bind", module_bind, METH_O, NULL},
     {"call_shielded", module_call_shielded, METH_O, NULL},
-    {"flag", module_flag, METH_VARARGS, NULL},
-    {"running_tasks", module_running_tasks, METH_O, NULL},
-    {"seconds", module_seconds, METH_VARARGS, NULL},
+    {"running_jobs", module_running_jobs, METH_VARARGS, NULL},
     {"set_main_thread", module_set_main_thread, METH_O, NULL},
-    {"trust_submit", module_trust_submit, METH_O, NULL},
     {0},
 };
 
 /* ---- Setting it up ---- */
 
+#define OR_FAIL(call) \
+    if ((call) < 0) { \
+        return -1; \
+    }
+
 static int add_type(PyObject *module, PyType_Spec *spec, PyTypeObject *base, PyTypeObject **type)
 {
     *type = (PyTypeObject *)PyType_FromModuleAndSpec(module, spec, (PyObject *)base);
     return *type ? PyModule_AddType(module, *type) : -1;
-}
-
-static int add_bucket_bounds(PyObject *module)
-{
-    PyObject *bounds =
-        PyBytes_FromStringAndSize((const char *)tp_bucket_bounds, sizeof tp_bucket_bounds);
-    int result = PyModule_AddObjectRef(module, "BUCKET_BOUNDS", bounds);
-    Py_XDECREF(bounds);
-    return result;
 }
 
 /* The core's enums come as their names, in order and separated by spaces. */
@@ -108,7 +88,11 @@ static int add_constants(PyObject *module)
     OR_FAIL(PyModule_AddStringConstant(module, "STATES", TP_EACH_STATE(NAME_OF)))
     OR_FAIL(PyModule_AddIntConstant(module, "MAX_WORKERS", TP_MAX_WORKERS))
     OR_FAIL(PyModule_AddIntConstant(module, "UNBOUNDED", TP_UNBOUNDED))
-    return add_bucket_bounds(module);
+    PyObject *bounds =
+        PyBytes_FromStringAndSize((const char *)tp_bucket_bounds, sizeof tp_bucket_bounds);
+    int result = PyModule_AddObjectRef(module, "BUCKET_BOUNDS", bounds);
+    Py_XDECREF(bounds);
+    return result;
 }
 
 static int module_exec(PyObject *module)
@@ -132,8 +116,6 @@ static int module_traverse(PyObject *module, visitproc visit, void *arg)
 #define VISIT_BOUND(name) Py_VISIT(state->py.name);
     EACH_TYPE(VISIT_TYPE)
     EACH_BOUND(VISIT_BOUND)
-    Py_VISIT(atomic_load(&state->standard_submit));
-    Py_VISIT(atomic_load(&state->asyncio));
     return 0;
 }
 
@@ -148,9 +130,6 @@ static void module_free(void *module)
     EACH_TYPE(FREE_TYPE)
     EACH_BOUND(FREE_BOUND)
     EACH_NAME(FREE_NAME)
-    Py_XDECREF(atomic_load(&state->standard_submit));
-    Py_XDECREF(atomic_load(&state->standard_code));
-    Py_XDECREF(atomic_load(&state->asyncio));
 }
 
 static PyModuleDef_Slot module_slots[] = {{Py_mod_exec, module_exec}, CONCURRENCY_SLOTS{0}};

@@ -1,7 +1,7 @@
 /* The type behind Executor and its views: the submitting methods that run for each task. */
 #include "python/asyncio/bridge.h"
 #include "python/stdlib/dispatch.h"
-#include "python/support/arguments.h"
+#include "python/support/times.h"
 #include "python/support/types.h"
 
 /* An override or a patch expects a future. With one of those, a callback reports the exception. */
@@ -22,68 +22,24 @@ static PyObject *submitter_execute(PyObject *op, PyObject *const *args, Py_ssize
         call_method_anyway(future, state->str.add_done_callback, state->py.report_failure);
     }
     Py_XDECREF(future);
-    Py_XDECREF(dispatch.override);
     return none_unless_error();
-}
-
-/* ---- Scheduling ---- */
-
-typedef struct {
-    const char *method, *delay, *period; /* names; `period` is NULL for a task that runs once */
-    bool is_fixed_rate;
-} Schedule;
-
-static int parse_schedule(const Pool *pool, const Schedule *kind, PyObject *const *args,
-                          TaskOptions *options)
-{
-    options->is_fixed_rate = kind->is_fixed_rate;
-    if (require_queue(pool, TP_DELAY, kind->method) < 0 ||
-        parse_span(pool->state, args[0], kind->delay, &options->delay) < 0 ||
-        (kind->period && parse_span(pool->state, args[1], kind->period, &options->period) < 0)) {
-        return -1;
-    }
-    if (kind->period && options->period == 0) {
-        PyErr_Format(PyExc_ValueError, "%s must be more than 0 seconds, not %R", kind->period,
-                     args[1]);
-        return -1;
-    }
-    return 0;
-}
-
-static PyObject *schedule(PyObject *op, const Schedule *kind, PyObject *const *args,
-                          Py_ssize_t nargs, PyObject *kwnames)
-{
-    CallView view;
-    Dispatch dispatch;
-    if (call_view_parse(&view, kind->method, kind->period ? 2 : 1, args, nargs, kwnames) < 0 ||
-        dispatch_init(&dispatch, (Submitter *)op) < 0) {
-        return NULL;
-    }
-    int parsed = parse_schedule(dispatch.executor->pool, kind, args, &dispatch.options.task);
-    PyObject *future = parsed < 0 ? NULL : dispatch_submit(&dispatch, &view);
-    Py_XDECREF(dispatch.override);
-    return future;
 }
 
 static PyObject *submitter_schedule(PyObject *op, PyObject *const *args, Py_ssize_t nargs,
                                     PyObject *kwnames)
 {
-    static const Schedule kind = {"schedule", "delay", NULL, false};
-    return schedule(op, &kind, args, nargs, kwnames);
-}
-
-static PyObject *submitter_fixed_rate(PyObject *op, PyObject *const *args, Py_ssize_t nargs,
-                                      PyObject *kwnames)
-{
-    static const Schedule kind = {"schedule_at_fixed_rate", "initial_delay", "period", true};
-    return schedule(op, &kind, args, nargs, kwnames);
-}
-
-static PyObject *submitter_fixed_delay(PyObject *op, PyObject *const *args, Py_ssize_t nargs,
-                                       PyObject *kwnames)
-{
-    static const Schedule kind = {"schedule_with_fixed_delay", "initial_delay", "delay", false};
-    return schedule(op, &kind, args, nargs, kwnames);
+    CallView view;
+    Dispatch dispatch;
+    if (call_view_parse(&view, "schedule", 1, args, nargs, kwnames) < 0 ||
+        dispatch_init(&dispatch, (Submitter *)op) < 0) {
+        return NULL;
+    }
+    const Pool *pool = dispatch.executor->pool;
+    if (pool->queue != TP_DELAY) {
+        return PyErr_Format(PyExc_ValueError, "schedule needs a pool made with queue=DelayQueue()");
+    }
+    dispatch.options.task.delay = parse_span(pool->state, args[0], "delay", true);
+    return dispatch.options.task.delay < 0 ? NULL : dispatch_submit(&dispatch, &view);
 }
 
 /* ---- The object ---- */
@@ -101,12 +57,12 @@ static int submitter_set_pool(PyObject *op, PyObject *value, void *Py_UNUSED(clo
         return -1;
     }
     Pool *unset = NULL;
-    if (!atomic_compare_exchange_strong(&self->pool, &unset, (Pool *)Py_NewRef(value))) {
-        Py_DECREF(value);
+    if (!atomic_compare_exchange_strong(&self->pool, &unset, (Pool *)value)) {
         PyErr_Format(PyExc_RuntimeError, "%s.__init__() has already been called",
                      Py_TYPE(self)->tp_name);
         return -1;
     }
+    Py_INCREF(value);
     return 0;
 }
 
@@ -132,7 +88,7 @@ static void submitter_dealloc(PyObject *op)
         PyObject *earlier = PyErr_GetRaisedException();
         pool->is_orphan = true;
         tp_pool_shutdown(pool->core, TP_SHUTDOWN, TP_FOREVER, NULL);
-        end_finalizer(earlier);
+        report_and_restore(earlier);
         Py_DECREF(pool);
     }
     Py_XDECREF(self->executor);
@@ -159,6 +115,7 @@ static PyMethodDef submitter_methods[] = {
      "They need a PriorityBlockingQueue, a DelayQueue and a LinkedBlockingDeque respectively."},
     /* tpool/_core.pyi describes these. */
     {"_tpool_run", METHOD(submitter_run_into), FAST, NULL},
+    {"_tpool_repeating", submitter_repeating, METH_VARARGS, NULL},
     {"_tpool_within", submitter_within, METH_O, NULL},
     {"_tpool_revoke", submitter_revoke, METH_NOARGS, NULL},
     {"_tpool_for_helpers", submitter_for_helpers, METH_O, NULL},
@@ -170,18 +127,11 @@ static PyMethodDef scheduler_methods[] = {
     {"schedule", METHOD(submitter_schedule), FAST,
      "schedule($self, delay, fn, /, *args, **kwargs)\n--\n\n"
      "Have the call made once, no sooner than `delay` seconds from now."},
-    {"schedule_at_fixed_rate", METHOD(submitter_fixed_rate), FAST,
-     "schedule_at_fixed_rate($self, initial_delay, period, fn, /, *args, **kwargs)\n--\n\n"
-     "Have the call started every `period` seconds, until its future is cancelled.\n\n"
-     "Runs never overlap or drift, and missed ones collapse into one."},
-    {"schedule_with_fixed_delay", METHOD(submitter_fixed_delay), FAST,
-     "schedule_with_fixed_delay($self, initial_delay, delay, fn, /, *args, **kwargs)\n--\n\n"
-     "Have the call made again `delay` seconds after each run ends, until it is cancelled."},
     {0},
 };
 
 static PyGetSetDef submitter_getset[] = {
-    {"_tpool_is_plain", submitter_is_plain, NULL, NULL, NULL},
+    {"_tpool_description", submitter_describe, NULL, NULL, NULL},
     {"_tpool_pool", submitter_get_pool, submitter_set_pool, NULL, NULL},
     {0},
 };
@@ -192,17 +142,8 @@ static PyType_Slot submitter_slots[] = {
     {Py_tp_getset, submitter_getset},   {0},
 };
 
-PyType_Spec submitter_spec = {
-    .name = "tpool._core.Submitter",
-    .basicsize = sizeof(Submitter),
-    .flags = TYPE_FLAGS | Py_TPFLAGS_BASETYPE,
-    .slots = submitter_slots,
-};
+TYPE_SPEC(submitter, "Submitter", sizeof(Submitter), TYPE_FLAGS | Py_TPFLAGS_BASETYPE);
 
 static PyType_Slot scheduler_slots[] = {{Py_tp_methods, scheduler_methods}, {0}};
 
-PyType_Spec scheduler_spec = {
-    .name = "tpool._core.Scheduler",
-    .flags = SUBTYPE_FLAGS,
-    .slots = scheduler_slots,
-};
+TYPE_SPEC(scheduler, "Scheduler", 0, SUBTYPE_FLAGS);

@@ -1,5 +1,6 @@
 """Every task goes through an overridden submit(), and through a patch on the standard one."""
 
+import asyncio
 import concurrent.futures
 import contextvars
 import functools
@@ -294,3 +295,64 @@ def test_the_future_that_a_patch_gets_follows_the_task(make_pool, patch_with, pr
     with make_pool(1, queue=tpool.PriorityBlockingQueue()) as pool:
         assert pool.options(priority=priority).submit(abs, -3).span == "noted"
     assert heard == [3]
+
+
+def test_options_reach_a_task_that_the_patch_submits_on_another_thread(make_pool, patch_with):
+    def patch(original, *call):
+        futures = []
+        thread = threading.Thread(target=lambda: futures.append(original(*call)))
+        thread.start()
+        thread.join()
+        return futures[0]
+
+    pool = make_pool(1, kind=tpool.ScheduledExecutor)
+    patch_with(patch)
+    pool.schedule(AGES, int)
+    assert [(task.fn, task.future.delay() > AGES / 2) for task in pool.shutdown_now()] == [
+        (int, True)
+    ]
+
+
+def test_a_task_that_the_patch_submits_during_a_later_call_keeps_its_options(make_pool, patch_with):
+    def patch(original, *call):
+        kept.append(call)
+        return [original(*each) for each in kept][-1] if kept[1:] else concurrent.futures.Future()
+
+    pool, kept = make_pool(1, kind=tpool.ScheduledExecutor), []
+    patch_with(patch)
+    pool.schedule(AGES, int)
+    assert pool.submit(str).result(PATIENCE) == ""
+    assert [task.future.delay() > AGES / 2 for task in pool.shutdown_now()] == [True]
+
+
+@pytest.mark.parametrize("adds_a_task", [False, True])
+def test_a_task_that_the_patch_wraps_and_submits_later_never_runs_early(
+    make_pool, patch_with, adds_a_task
+):
+    def patch(original, self, fn):
+        later.append(lambda: original(self, lambda: fn()))
+        if adds_a_task:
+            original(self, str)
+        return concurrent.futures.Future()
+
+    pool, later, runs = make_pool(1, kind=tpool.ScheduledExecutor), [], []
+    patch_with(patch)
+    pool.schedule(AGES, lambda: runs.append(1))
+    with pytest.raises(RuntimeError, match="which task the options are for"):
+        later[0]().result(PATIENCE)
+    assert not runs
+    pool.shutdown_now()
+
+
+def test_an_override_may_run_one_call_twice_at_once(make_pool):
+    class Hedging(tpool.Executor):
+        def submit(self, fn, /, *args):
+            futures.extend([super().submit(fn, *args), super().submit(fn, *args)])
+            return futures[0]
+
+    async def main():
+        await make_pool(2, kind=Hedging).run(threading.Barrier(2).wait, PATIENCE)
+
+    futures = []
+    asyncio.run(main())
+    assert sorted(results(futures)) == [0, 1]

@@ -5,7 +5,7 @@ import weakref
 
 import pytest
 from harness import Payload
-from support import PATIENCE, occupy
+from support import PATIENCE, assert_exits_cleanly, occupy
 
 SETTERS = {
     "setattr": setattr,
@@ -51,3 +51,32 @@ def test_cycle_is_kept_while_its_task_is_queued(make_pool, gate, setter):
     future = payload().future
     gate.set()
     assert future.result(PATIENCE) == 7
+
+
+def test_a_destructor_may_read_results_that_are_garbage_too():
+    """The collector runs finalizers in any order. Each object's age here changes that order."""
+    assert_exits_cleanly("""
+        import gc, itertools, tpool
+
+        class Reader:
+            def __del__(self):
+                list(self.results)
+
+        def unordered(pool):
+            return pool.map_unordered(abs, range(3))
+
+        def completed(pool):
+            return tpool.as_completed([pool.submit(int) for _ in range(3)])
+
+        gc.disable()
+        for start, generation in itertools.product((unordered, completed), range(3)):
+            with tpool.Executor(1) as pool:
+                reader = Reader()
+                reader.cycle, reader.results = reader, start(pool)
+            inner = [each for each in gc.get_referents(reader.results) if gc.is_tracked(each)]
+            holder = [reader]
+            del reader
+            gc.collect(generation)
+            del holder, inner
+            gc.collect()
+    """)

@@ -20,23 +20,26 @@ from .._futures.future import AnyFuture
 Submit = Callable[..., AnyFuture]
 
 _LOST_OPTIONS = (
-    "the overridden submit() has hidden which task the options are for: it must pass the function "
-    "to super().submit() as it is, or return the future that super().submit() gave it, without "
-    "waiting for that and without changing threads"
+    "an overridden or patched submit() has hidden which task the options are for: it must pass the "
+    "function to the original submit() as it is, or return the future that the original gave it, "
+    "without waiting for that and without changing threads"
 )
 
 
-class _Options:
+class Options:
     """What one task was submitted with, and whether it has got it."""
 
     __slots__ = ("are_applied", "context", "executor", "has_order", "view", "was_refused")
 
-    def __init__(
-        self, executor: Any, view: Any, has_order: bool, context: contextvars.Context | None
-    ) -> None:
-        self.executor, self.view, self.context = executor, view, context
-        self.has_order = has_order  # a priority, a place in the queue, a delay or a period
+    def __init__(self, view: Any) -> None:
+        self.view = view
+        self.executor, _, self.has_order, self.context = view._tpool_description
         self.are_applied = self.was_refused = False
+
+    @property
+    def are_for_the_task(self) -> bool:
+        """As opposed to being only about how its caller waits for room."""
+        return self.has_order or self.context is not None
 
 
 class CallWithOptions:
@@ -44,7 +47,7 @@ class CallWithOptions:
 
     __slots__ = ("__weakref__", "__wrapped__", "_tpool_options")
 
-    def __init__(self, fn: Callable[..., Any], options: _Options) -> None:
+    def __init__(self, fn: Callable[..., Any], options: Options) -> None:
         self.__wrapped__, self._tpool_options = fn, options
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -74,13 +77,13 @@ class _OpenCall:
 
     __slots__ = ("held", "holds", "options", "thread")
 
-    def __init__(self, options: _Options, holds: bool) -> None:
-        self.options: _Options | None = options
+    def __init__(self, options: Options, holds: bool) -> None:
+        self.options: Options | None = options
         self.holds = holds
         self.held = collections.deque[AnyFuture]()
         self.thread = threading.get_ident()
 
-    def admit_held(self, options: _Options, chosen: AnyFuture | None = None) -> None:
+    def admit_held(self, options: Options, chosen: AnyFuture | None = None) -> None:
         """Offer the held futures to the pool, in order. Only `chosen` gets the task's options."""
         while self.held:
             future = self.held.popleft()
@@ -102,25 +105,15 @@ class _OpenCall:
 _open_call = contextvars.ContextVar[_OpenCall | None]("tpool_open_call", default=None)
 
 
-def call_override(
-    view: Any,
-    executor: Any,
-    override: Submit,
-    has_order: bool,
-    context: contextvars.Context | None,
-    fn: Any,
-    /,
-    *args: Any,
-    **kwargs: Any,
-) -> AnyFuture:
+def call_override(view: Any, fn: Any, /, *args: Any, **kwargs: Any) -> AnyFuture:
     """Submit the call through the override, and then to `view`, which has its options."""
-    options = _Options(executor, view, has_order, context)
-    call = _OpenCall(options, holds=options.has_order or options.context is not None)
+    options = Options(view)
+    call = _OpenCall(options, holds=options.are_for_the_task)
     if call.holds:
         fn = CallWithOptions(fn, options)
     token = _open_call.set(call)
     try:
-        returned = override(fn, *args, **kwargs)
+        returned: AnyFuture = options.executor.submit(fn, *args, **kwargs)
     except BaseException:
         call.admit_held(options)
         raise
@@ -135,7 +128,7 @@ def call_override(
 
 
 def _apply_to_returned(
-    call: _OpenCall, options: _Options, returned: AnyFuture, can_still_run: bool
+    call: _OpenCall, options: Options, returned: AnyFuture, can_still_run: bool
 ) -> None:
     is_the_pools = getattr(returned, "_tpool_pool", None) is options.executor._tpool_pool
     if any(future is returned for future in call.held):
@@ -152,7 +145,7 @@ def _apply_to_returned(
         call.admit_held(options)
 
 
-def _current_call() -> tuple[_OpenCall, _Options] | None:
+def _current_call() -> tuple[_OpenCall, Options] | None:
     call = _open_call.get()
     if call is None or call.options is None or call.thread != threading.get_ident():
         return None
@@ -168,12 +161,21 @@ def _outside_override(function: Callable[..., Any], /, *args: Any, **kwargs: Any
         _open_call.reset(token)
 
 
+def has_own_options(executor: Any, fn: Any) -> bool:
+    return type(fn) is CallWithOptions and fn._tpool_options.executor is executor
+
+
+def submit_with_own_options(fn: CallWithOptions, /, *args: Any, **kwargs: Any) -> Any:
+    """For a stand-in that has come back as it is."""
+    release_held_futures()
+    fn._tpool_options.are_applied = True
+    return _outside_override(fn._tpool_options.view.submit, fn.__wrapped__, *args, **kwargs)
+
+
 def submit_inside_override(executor: Any, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
     """The executor's own submit(), while some override of it has a call with options."""
-    if type(fn) is CallWithOptions and (own := fn._tpool_options).executor is executor:
-        release_held_futures()
-        own.are_applied = True
-        return _outside_override(own.view.submit, fn.__wrapped__, *args, **kwargs)
+    if has_own_options(executor, fn):
+        return submit_with_own_options(fn, *args, **kwargs)
     call, options = _current_call() or (None, None)
     if call is None or options is None or options.executor is not executor:
         return executor._tpool_for_helpers(False).submit(fn, *args, **kwargs)

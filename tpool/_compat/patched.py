@@ -3,7 +3,8 @@
 Tracing libraries patch that method to wrap each call in its submitter's context. So while it is
 patched, every task goes through it. If the task has options, the call that the patch hands to the
 original is only captured. It is admitted once the patch has returned, which shows which call the
-options are for.
+options are for. A patch may also call the original later, or on another thread. So it is given the
+function inside a CallWithOptions, which brings the options along or else refuses to run.
 
 The original is reached in one of two ways. If the function can be found, it is given a body that
 comes straight here. Otherwise its own body runs, and ends in `_work_queue.put`.
@@ -25,11 +26,13 @@ from typing import Any, TypeGuard
 from .. import _core
 from .._futures.future import AnyFuture, Future, mirror
 from .._support.bodies import copy_of, replace_body
+from .overrides import CallWithOptions, Options, has_own_options, submit_with_own_options
 
 Standard = standard.ThreadPoolExecutor
 Submit = Callable[..., AnyFuture]
 Call = list[Any]  # a future that stands in for the task's, fn, args and kwargs
-UnderWay = tuple[Any, _core.Submitter, list[Call]]  # an executor, its view, and captured calls
+# An executor, its view, whether that has no options, and the captured calls.
+UnderWay = tuple[Any, _core.Submitter, bool, list[Call]]
 _STANDARD_METHODS = vars(Standard)
 _STANDARD_FIELDS = set(vars(concurrent.futures.Future()))
 
@@ -40,9 +43,7 @@ class Exempt(functools.partial[Any]):
     __slots__ = ()
 
 
-def patched_submit(
-    executor: Any, direct: _core.Submitter, fn: Any, /, *args: Any, **kwargs: Any
-) -> AnyFuture:
+def patched_submit(direct: _core.Submitter, fn: Any, /, *args: Any, **kwargs: Any) -> AnyFuture:
     """Submit the call through the patch, and then to `direct`, which has its options."""
     patch = _STANDARD_METHODS["submit"]
     if (
@@ -52,43 +53,70 @@ def patched_submit(
         or (_postponed and _postponed_here() is not None)  # or wait for a lock that we hold
     ):
         return direct.submit(fn, *args, **kwargs)
+    executor, is_plain, _, _ = direct._tpool_description
+    options = None if is_plain else Options(direct)
+    if options is not None and options.are_for_the_task:
+        fn = CallWithOptions(fn, options)
     captured: list[Call] = []
-    under_way: UnderWay | None = executor, direct, captured  # read by _under_way
+    under_way: UnderWay | None = executor, direct, is_plain, captured  # read by _under_way
     bound = patch.__get__(executor, Standard) if hasattr(patch, "__get__") else patch
     returned: AnyFuture = bound(fn, *args, **kwargs)
     under_way = None  # noqa: F841
     if not captured:
         return returned
-    if len(captured) == 1 and captured[0][0] is returned:
+    options = options or Options(direct)
+    if len(captured) == 1 and captured[0][0] is returned and not options.are_applied:
         del returned  # so that the stand-in is seen to be unused
-        return _admit(direct.submit, captured.pop())
-    return _admit_several(executor, direct, captured, returned)
+        return _admit(executor, functools.partial(_submit_with, options), captured.pop())
+    return _admit_several(options, captured, returned)
 
 
-def _admit_several(
-    executor: Any, direct: _core.Submitter, calls: list[Call], returned: AnyFuture
-) -> AnyFuture:
-    """The options are for the call whose future was returned. If there is none, any may be it."""
-    callers = next((call for call in calls if call[0] is returned), None)
+def _submit_with(options: Options, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
+    options.are_applied = True
+    return options.view.submit(fn, *args, **kwargs)
+
+
+def _submit_candidate(options: Options, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """For a call that may or may not be the caller's. Until it starts, no other can pass for it."""
+
+    def candidate(*args: Any, **kwargs: Any) -> Any:
+        options.are_applied = True
+        return fn(*args, **kwargs)
+
+    return options.view.submit(candidate if options.has_order else fn, *args, **kwargs)
+
+
+def _admit_several(options: Options, calls: list[Call], returned: AnyFuture) -> AnyFuture:
+    """The options are for the function that has come back as it is, or else for the call whose
+    future was returned. If there is neither, any call may be the one."""
+    executor = options.executor
+    has_come_back = options.are_applied or any(
+        has_own_options(executor, call[1]) and call[1]._tpool_options is options for call in calls
+    )
+    returned_call = next((call for call in calls if call[0] is returned), None)
     for call in calls:
-        if callers is None:
-            _admit(direct.submit, call)
-        elif call is callers:
-            returned = _admit(direct.submit, call)
+        if has_come_back or (returned_call is not None and call is not returned_call):
+            future = _admit_without_options(executor, call)
         else:
-            _admit_without_options(executor, call)
+            submit = _submit_with if call is returned_call else _submit_candidate
+            future = _admit(executor, functools.partial(submit, options), call)
+        if call is returned_call:
+            returned = future
     return returned
 
 
-def _admit_without_options(executor: Any, call: Call) -> None:
-    if not _is_unpatched(Standard.submit):
+def _admit_without_options(executor: Any, call: Call) -> AnyFuture:
+    """Except for those that its function brings along."""
+    if not _is_unpatched(Standard.submit) and not has_own_options(executor, call[1]):
         call[1] = Exempt(operator.call, call[1])
-    _admit(functools.partial(_core.Submitter.submit, executor), call)
+    return _admit(executor, functools.partial(_core.Submitter.submit, executor), call)
 
 
-def _admit(submit: Submit, call: Call) -> AnyFuture:
+def _admit(executor: Any, submit: Submit, call: Call) -> AnyFuture:
     """Our future gets what the patch noted on the stand-in, which follows it if it is used."""
     stand_in, fn, args, kwargs = call
+    if has_own_options(executor, fn):
+        submit = submit_with_own_options
     notes, call[0] = stand_in.__dict__, None
     if not stand_in._done_callbacks:
         stand_in = weakref.ref(stand_in)
@@ -147,12 +175,14 @@ def _short_body(self: Any, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
 def _tpool_submit(executor: Any, fn: Any, args: Any, kwargs: Any) -> Any:
     if not isinstance(executor, _core.Submitter):
         return _original.copy(executor, fn, *args, **kwargs)
+    if has_own_options(executor, fn):
+        return submit_with_own_options(fn, *args, **kwargs)
     found = _under_way(executor, sys._getframe(1).f_back)
-    if found is not None and found[1]._tpool_is_plain:
+    if found is not None and found[2]:
         return found[1].submit(fn, *args, **kwargs)
     stand_in: AnyFuture = Future()
     if found is not None:
-        found[2].append([stand_in, fn, args, kwargs])
+        found[3].append([stand_in, fn, args, kwargs])
     else:
         _admit_without_options(executor, [stand_in, fn, args, kwargs])
     return stand_in
@@ -185,7 +215,7 @@ class _Original:
             self.patch = None
             if submit.__code__ is _short_body.__code__:
                 submit.__code__ = self.copy.__code__
-            _core.trust_submit(submit)
+            _core.bind({"standard_submit": submit, "standard_code": submit.__code__})
             return False
         if submit is not self.function:  # whose code may be swapped back
             self.patch = submit
@@ -216,7 +246,7 @@ def put_work_item(executor: Any, item: Any) -> None:
     task = item.task if hasattr(item, "task") else (item.fn, item.args, item.kwargs)
     call = [item.future, *task]
     if (found := _under_way(executor, sys._getframe(1))) is not None:
-        found[2].append(call)
+        found[3].append(call)
     elif (postponed := _postponed_here()) is not None:
         postponed.append((executor, call))
     else:

@@ -8,6 +8,7 @@ from concurrent.futures import thread as standard
 from typing import TYPE_CHECKING, Any
 
 from .. import _core
+from .._futures.task import Task
 from .._support import checks
 from .._support.state import State
 from . import patched
@@ -44,7 +45,7 @@ class WorkQueue:
     def full(self) -> bool:
         return 0 < self.maxsize <= self.qsize()
 
-    def get_nowait(self) -> _core.Task:
+    def get_nowait(self) -> Task:
         """Take a task out. Programs do this to cancel its `future`, as with a work item."""
         for task in self._pool.take(0):
             return task

@@ -32,6 +32,11 @@ class RunFuture(asyncio.Future[Any]):
     def _stop_task(self) -> None:
         getattr(self._source, "interrupt", self._source.cancel)()
 
+    def _expire_later(self, seconds: float, expire: Callable[[], object]) -> None:
+        """Have the loop call expire(), which rejects the task if it is still waiting for room."""
+        timer = self.get_loop().call_later(seconds, expire)
+        self.add_done_callback(lambda _: timer.cancel())  # or it would keep the result alive
+
     def _copy_outcome(self) -> None:
         """End as the source has ended."""
         if self._source.cancelled():
@@ -52,9 +57,3 @@ def _for_coroutines(error: BaseException) -> BaseException:
         return replacement
     converted: BaseException = asyncio.futures._convert_future_exc(error)  # type: ignore[attr-defined]
     return converted
-
-
-def expire_later(awaitable: RunFuture, seconds: float, expire: Callable[[], object]) -> None:
-    """Have the loop call expire(), which rejects the task if it is still waiting for room."""
-    timer = awaitable.get_loop().call_later(seconds, expire)
-    awaitable.add_done_callback(lambda _: timer.cancel())  # or it would keep the result alive

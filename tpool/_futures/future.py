@@ -3,7 +3,7 @@
 import _thread
 import concurrent.futures
 import threading
-from concurrent.futures._base import CANCELLED, CANCELLED_AND_NOTIFIED, FINISHED
+from concurrent.futures._base import CANCELLED, CANCELLED_AND_NOTIFIED, FINISHED, RUNNING
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -31,6 +31,27 @@ class Future(_core.StandardFuture[T], concurrent.futures.Future[T]):
             verb, value = ("returned", result) if error is None else ("raised", error)
             words += f" {verb} {type(value).__name__}"
         return f"<{type(self).__name__} at {id(self):#x} state={words}>"
+
+    def running(self) -> bool:
+        """Return whether the call is running now."""
+        return self._state == RUNNING
+
+    def interrupt(self) -> bool:
+        """Cancel a queued call or ask a running one to stop, and return whether either was done."""
+        if self.done():
+            return False
+        is_cancelled = self.cancel()  # a periodic task can be cancelled and still be running
+        return self._interrupt() or is_cancelled
+
+    def set_result(self, result: T) -> None:
+        """Finish the future. A call still queued will not run."""
+        if not self._finish(result, False):
+            raise concurrent.futures.InvalidStateError(f"{self._state}: {self!r}")
+
+    def set_exception(self, exception: BaseException | None) -> None:
+        """Fail the future. A call still queued will not run."""
+        if not self._finish(exception, exception is not None):
+            raise concurrent.futures.InvalidStateError(f"{self._state}: {self!r}")
 
     def set_running_or_notify_cancel(self) -> bool:
         """For executors: mark the future as running, or return False if it was cancelled."""
@@ -103,14 +124,12 @@ class Relay(_core.FutureBase[None]):
                 self.add_exception(future)
 
     def add_result(self, future: AnyFuture) -> None:
-        if not self.done():
-            self.set_result(None)
+        self._finish(None, False)
 
     add_cancelled = add_result
 
     def add_exception(self, future: AnyFuture) -> None:
-        if not self.done():
-            self.set_exception(Exception())
+        self._finish(None, True)
 
     def close(self) -> None:
         with self._future._condition:

@@ -12,6 +12,7 @@ from typing import Any, Literal, NoReturn, Self
 from .. import _core
 from .._compat.attributes import pool_property, pool_setting, prefer_later_bases
 from .._compat.private import PrivateNames, Standard, default_name, refuse_private_overrides
+from .._futures.task import Task
 from .._support import checks
 from .._support.green import is_green, require_real_threads
 from .._support.state import State
@@ -19,12 +20,12 @@ from .._support.unread import UnreadLog
 from . import process
 from .queues import BlockingQueue, as_queue
 from .settings import initial_sizing
-from .stats import RunningTask, Stats, snapshot
+from .stats import RunningTask, Stats, running_tasks, snapshot
 from .threads import WorkerThreads, daemon_threads_allowed
 from .view import Submitting
 
 Seconds = float | timedelta
-Handler = Callable[[_core.Task, Any], object]
+Handler = Callable[[Task, Any], object]
 Policy = Literal["abort", "caller_runs", "discard", "discard_oldest", "block"] | Handler
 
 _STANDARD_ARGUMENTS = ("max_workers", "thread_name_prefix", "initializer", "initargs")
@@ -105,10 +106,10 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
         require_real_threads()
         refuse_private_overrides(type(self))
         _check_callables(initializer, initargs, thread_factory, finalizer)
-        cancel_on_exit_error = _core.flag(cancel_on_exit_error, "cancel_on_exit_error")
+        cancel_on_exit_error = checks.flag(cancel_on_exit_error, "cancel_on_exit_error")
         if propagate_context is None:
             propagate_context = _threads_inherit_context()
-        propagate_context = _core.flag(propagate_context, "propagate_context")
+        propagate_context = checks.flag(propagate_context, "propagate_context")
         queue = as_queue(queue)
         sizing = initial_sizing(
             queue, growth, max_workers, core_workers, keep_alive, allow_core_timeout, on_reject
@@ -118,7 +119,7 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
         threads = WorkerThreads(
             self,
             name,
-            _core.flag(daemon, "daemon"),
+            checks.flag(daemon, "daemon"),
             thread_factory,
             initializer,
             initargs,
@@ -130,16 +131,17 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
         pool = _core.Pool(
             threads,
             sizing,
-            queue=sizing.kind,
-            queue_first=sizing.queue_first,
-            timings=_core.flag(timings, "timings"),
-            block_timeout=_checked_block_timeout(block_timeout, on_reject),
-            adaptive=_core.flag(adaptive, "adaptive"),
-            propagate_context=propagate_context,
-            unread_log=unread_log,
-            stop_on_error=self._tpool_stop_on_error,
-            before_execute=_override(self, "before_execute"),
-            after_execute=_override(self, "after_execute"),
+            sizing.for_core(),
+            sizing.kind,
+            sizing.queue_first,
+            checks.flag(adaptive, "adaptive"),
+            checks.flag(timings, "timings"),
+            _checked_block_timeout(block_timeout, on_reject),
+            propagate_context,
+            self._tpool_stop_on_error,
+            unread_log,
+            _override(self, "before_execute"),
+            _override(self, "after_execute"),
         )
         queue._attach(pool)
         self._tpool_pool = pool
@@ -157,16 +159,16 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
 
     # Hooks
 
-    def before_execute(self, task: _core.Task) -> None:
+    def before_execute(self, task: Task) -> None:
         """A hook, called on the worker. If it raises, the future fails and the task is skipped."""
 
-    def after_execute(self, task: _core.Task, exception: BaseException | None) -> None:
+    def after_execute(self, task: Task, exception: BaseException | None) -> None:
         """A hook, called on the worker after a task has run and before its future finishes."""
 
     def terminated(self) -> None:
         """A hook, called once, in the state TIDYING."""
 
-    def _tpool_reject(self, task: _core.Task) -> None:
+    def _tpool_reject(self, task: Task) -> None:
         self._tpool_handler(task, self)
 
     # Sizing
@@ -205,7 +207,7 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
             after = before.changed(**changes)
             if callable(handler := changes.get("on_reject")):
                 self._tpool_handler = handler
-            if pool.resize(before, after):
+            if pool.resize(before, after, after.for_core()):
                 return
 
     def prestart(self, count: int | None = None) -> int:
@@ -228,21 +230,21 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
         yet due. With `wait`, return when the others have run and the workers have ended, even if
         the calling task is interrupted. One of the pool's own threads waits only for the others.
         """
-        horizon = 0 if _core.flag(cancel_delayed, "cancel_delayed") else math.inf
+        horizon = 0 if checks.flag(cancel_delayed, "cancel_delayed") else math.inf
         self._tpool_pool.shutdown(State.SHUTDOWN, None if cancel_futures else horizon)
         has_terminated = wait and _core.call_shielded(lambda: self._tpool_await(None))
         if has_terminated and not sys.is_finalizing():
             self._tpool_threads.join()
 
-    def shutdown_now(self, grace: Seconds = 0) -> list[_core.Task]:
+    def shutdown_now(self, grace: Seconds = 0) -> list[Task]:
         """Refuse new tasks, give the backlog up to `grace`, and then stop, waiting no longer.
 
         Running tasks are interrupted. Queued ones are cancelled and returned: at once, if they
         would come due only after the grace.
         """
-        grace = _core.seconds(grace, "grace")
-        tasks: list[_core.Task] = []
-        late: list[_core.Task] = []
+        grace = checks.seconds(grace, "grace")
+        tasks: list[Task] = []
+        late: list[Task] = []
         try:
             if grace:
                 self._tpool_pool.shutdown(State.SHUTDOWN, grace, late)
@@ -308,7 +310,7 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
 
     def running_tasks(self) -> list[RunningTask]:
         """Return the task that each busy worker is running."""
-        return list(itertools.starmap(RunningTask, _core.running_tasks(self._tpool_pool)))
+        return running_tasks(self._tpool_pool)
 
     @pool_property
     def name(self) -> str:
@@ -386,7 +388,7 @@ def _threads_inherit_context() -> bool:
 
 
 def _unread_log(is_wanted: bool | None, name: str) -> UnreadLog | None:
-    if is_wanted is None or _core.flag(is_wanted, "log_unread_errors"):
+    if is_wanted is None or checks.flag(is_wanted, "log_unread_errors"):
         return UnreadLog(str(name))
     return None
 
@@ -402,7 +404,7 @@ def _check_callables(initializer: Any, initargs: Any, thread_factory: Any, final
 def _checked_block_timeout(block_timeout: Seconds | None, on_reject: Policy) -> float:
     if block_timeout is None:
         return math.inf
-    seconds = _core.seconds(block_timeout, "block_timeout")
+    seconds = checks.seconds(block_timeout, "block_timeout")
     if on_reject != "block":
         raise ValueError(f"block_timeout needs on_reject='block', not {on_reject!r}")
     return seconds

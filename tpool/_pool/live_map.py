@@ -5,7 +5,6 @@ import contextlib
 import contextvars
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import InvalidStateError
 from datetime import timedelta
 from typing import Any
 
@@ -49,9 +48,7 @@ class _Feeder:
         return True
 
     def _tell_reader(self) -> None:
-        if not (news := self.news).done():
-            with contextlib.suppress(InvalidStateError):  # the pool's fork failed it meanwhile
-                news.set_result(None)
+        self.news._finish(None, False)
 
     def take_submitted(self) -> list[AnyFuture]:
         taken = []
@@ -102,6 +99,7 @@ def _results(
             yield _result_of(future, return_exceptions)
     except BaseException as error:
         if not isinstance(error, GeneratorExit):
+            under_way.update(feeder.take_submitted())
             _mark_read(under_way)
         raise
     finally:

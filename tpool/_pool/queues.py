@@ -4,6 +4,7 @@ from datetime import timedelta
 from typing import Any, ClassVar
 
 from .. import _core
+from .._futures.task import Task
 from .._support import checks
 
 MAX_RING_CAPACITY = 2**26
@@ -44,19 +45,19 @@ class BlockingQueue:
         capacity = self.capacity
         return None if capacity is None else max(capacity - len(self), 0)
 
-    def take(self) -> _core.Task:
+    def take(self) -> Task:
         """Wait for the next due task and take it out. Raises RuntimeError if none can come."""
         task = self.poll(None)
         if task is None:
             raise RuntimeError("the queue is empty, and has no running pool that could fill it")
         return task
 
-    def poll(self, timeout: float | timedelta | None = 0) -> _core.Task | None:
+    def poll(self, timeout: float | timedelta | None = 0) -> Task | None:
         """Take the next due task out; return None if none comes within `timeout` seconds."""
         tasks = self._pool.take(timeout) if self._pool else []
         return tasks[0] if tasks else None
 
-    def drain(self) -> list[_core.Task]:
+    def drain(self) -> list[Task]:
         """Take every waiting task out, due or not, in the queue's order."""
         return self._pool.drain() if self._pool else []
 

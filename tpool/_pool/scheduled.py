@@ -1,12 +1,17 @@
 """The executor for delayed and periodic tasks."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from datetime import timedelta
+from typing import Any, ParamSpec, cast
 
 from .. import _core
+from .._futures.future import ScheduledFuture
 from .._support import checks
 from .executor import ThreadPoolExecutor
 from .queues import DelayQueue
+
+P = ParamSpec("P")
+Seconds = float | timedelta
 
 
 class ScheduledThreadPoolExecutor(ThreadPoolExecutor, _core.Scheduler):
@@ -30,7 +35,7 @@ class ScheduledThreadPoolExecutor(ThreadPoolExecutor, _core.Scheduler):
         stop_on_error: bool = False,
         **options: Any,
     ) -> None:
-        self._tpool_stop_on_error = _core.flag(stop_on_error, "stop_on_error")
+        self._tpool_stop_on_error = checks.flag(stop_on_error, "stop_on_error")
         super().__init__(
             max_workers,
             thread_name_prefix,
@@ -39,6 +44,50 @@ class ScheduledThreadPoolExecutor(ThreadPoolExecutor, _core.Scheduler):
             queue=_as_delay_queue(queue),
             **options,
         )
+
+    def schedule_at_fixed_rate(
+        self,
+        initial_delay: Seconds,
+        period: Seconds,
+        fn: Callable[P, object],
+        /,
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> ScheduledFuture[None]:
+        """Have the call started every `period` seconds, until its future is cancelled.
+
+        Runs never overlap or drift, and missed ones collapse into one.
+        """
+        view = _starting_after(self, initial_delay)._tpool_repeating(
+            _period(period, "period"), True
+        )
+        return cast(ScheduledFuture[None], view.submit(fn, *args, **kwargs))
+
+    def schedule_with_fixed_delay(
+        self,
+        initial_delay: Seconds,
+        delay: Seconds,
+        fn: Callable[P, object],
+        /,
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> ScheduledFuture[None]:
+        """Have the call made again `delay` seconds after each run ends, until it is cancelled."""
+        view = _starting_after(self, initial_delay)._tpool_repeating(_period(delay, "delay"), False)
+        return cast(ScheduledFuture[None], view.submit(fn, *args, **kwargs))
+
+
+def _starting_after(pool: _core.Submitter, initial_delay: Seconds) -> _core.Submitter:
+    """Not through pool.options, which a subclass may use for something of its own."""
+    delay = checks.seconds(initial_delay, "initial_delay", allow_negative=True)
+    return _core.Submitter.options(pool, delay=delay)
+
+
+def _period(value: Seconds, name: str) -> float:
+    seconds = checks.seconds(value, name, allow_negative=True)
+    if seconds <= 0:
+        raise ValueError(f"{name} must be more than 0 seconds, not {value!r}")
+    return seconds
 
 
 def _as_delay_queue(queue: Any) -> DelayQueue:

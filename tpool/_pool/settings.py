@@ -33,8 +33,8 @@ class Sizing:
         self.worker_limit = limit = checks.worker_limit(self.max_workers)
         if self.core_workers is not None:
             self.core_workers = checks.whole_number("core_workers", self.core_workers, 0)
-        self.keep_alive = _core.seconds(self.keep_alive, "keep_alive")
-        self.allow_core_timeout = _core.flag(self.allow_core_timeout, "allow_core_timeout")
+        self.keep_alive = checks.seconds(self.keep_alive, "keep_alive")
+        self.allow_core_timeout = checks.flag(self.allow_core_timeout, "allow_core_timeout")
         if self.allow_core_timeout and not self.keep_alive:
             raise ValueError("keep_alive must be more than 0 seconds with allow_core_timeout")
         if self.core_workers is not None:

@@ -1,5 +1,6 @@
 """What a pool reports about itself."""
 
+import contextlib
 import itertools
 import math
 import threading
@@ -75,10 +76,20 @@ class RunningTask:
 
 
 def snapshot(pool: _core.Pool) -> Stats:
-    state, packed, queue_wait, run_time = pool.stats()
-    *counts, concurrency = memoryview(packed).cast("Q")
+    state, (*counts, concurrency), queue_wait, run_time = pool.stats()
     fields: list[Any] = [State(state), *counts, _histogram(queue_wait), _histogram(run_time)]
     return Stats(*fields, concurrency=concurrency)
+
+
+def running_tasks(pool: _core.Pool) -> list[RunningTask]:
+    now = snapshot(pool)
+    objects, packed = _core.running_jobs(pool, now.workers)
+    tasks = []
+    for index, seconds in enumerate(memoryview(packed).cast("d")):
+        thread, job = objects[2 * index : 2 * index + 2]
+        with contextlib.suppress(AttributeError):  # the call has returned since
+            tasks.append(RunningTask(thread, job._tpool_fn, seconds if now.run_time else None))
+    return tasks
 
 
 def _histogram(packed: tuple[float, bytes] | None) -> Histogram | None:

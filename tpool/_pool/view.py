@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from .. import _core
 from .._futures.future import AnyFuture, Future
 from .._futures.waiting import as_completed, wait
+from .._support import checks
 from .maps import start_map
 
 T = TypeVar("T")
@@ -61,8 +62,8 @@ class Submitting(_core.Submitter):
             timeout,
             buffersize,
             ordered=False,
-            return_exceptions=_core.flag(return_exceptions, "return_exceptions"),
-            live=_core.flag(live, "live"),
+            return_exceptions=checks.flag(return_exceptions, "return_exceptions"),
+            live=checks.flag(live, "live"),
         )
         return results
 
@@ -141,7 +142,7 @@ def _checked(callables: Iterable[Callable[[], T]]) -> list[Callable[[], T]]:
 def _deadline(timeout: float | timedelta | None) -> float:
     if timeout is None:
         return math.inf
-    return time.monotonic() + _core.seconds(timeout, "timeout", True)
+    return time.monotonic() + checks.seconds(timeout, "timeout", True)
 
 
 def _submit_until(

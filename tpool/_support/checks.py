@@ -3,9 +3,38 @@
 import math
 import operator
 from collections.abc import Collection
+from datetime import timedelta
 from typing import Any
 
 from .. import _core
+
+
+def flag(value: object, name: str) -> bool:
+    if not isinstance(value, int) or value not in (0, 1):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def is_number(value: object) -> bool:
+    """float() takes these, and would also parse a string."""
+    return hasattr(type(value), "__float__") or hasattr(type(value), "__index__")
+
+
+def seconds(value: Any, name: str, allow_negative: bool = False) -> float:
+    """Return a time in seconds. One that is too large for a float counts as infinite."""
+    number = value.total_seconds() if isinstance(value, timedelta) else value
+    if not is_number(number):
+        kind = type(value).__name__
+        raise TypeError(f"{name} must be a number of seconds or a timedelta, not {kind}")
+    try:
+        time = float(number)
+    except OverflowError:
+        time = math.inf if number > 0 else -math.inf
+    if math.isnan(time):
+        raise ValueError(f"{name} must be a number of seconds, not NaN")
+    if time < 0 and not allow_negative:
+        raise ValueError(f"{name} must be 0 seconds or more, not {value!r}")
+    return time
 
 
 def whole_number(name: str, value: Any, minimum: int) -> int:

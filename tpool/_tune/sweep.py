@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import timedelta
 from typing import Any
 
-from .. import _core
 from .._support import checks
 from .._support.cpus import usable_cpu_count
 from .report import TOLERANCE, Trial, TuneReport, counted, format_rate
@@ -60,7 +59,7 @@ def tune(
     counts = _DEFAULT_COUNTS if workers is None else _checked_counts(workers)
     seconds = _checked_duration(duration)
     repeats = checks.whole_number("repeats", repeats, 1)
-    say = _say if _core.flag(progress, "progress") else lambda text: None
+    say = _say if checks.flag(progress, "progress") else lambda text: None
     initialize = None if initializer is None else functools.partial(initializer, *initargs)
     workload = Workload(name, fn, _arguments(inputs), initialize, finalizer)
     trials = _sweep(workload, counts, seconds, repeats, say)
@@ -126,7 +125,7 @@ def _checked_counts(workers: Iterable[int]) -> Sequence[int]:
 
 
 def _checked_duration(duration: float | timedelta) -> float:
-    seconds = _core.seconds(duration, "duration")
+    seconds = checks.seconds(duration, "duration")
     if not 0 < seconds < math.inf:
         raise ValueError(f"duration must be a finite time above 0 seconds, not {duration!r}")
     return seconds

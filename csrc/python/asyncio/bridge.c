@@ -4,7 +4,7 @@
 
 #include "python/future/completions.h"
 #include "python/stdlib/dispatch.h"
-#include "python/support/arguments.h"
+#include "python/support/times.h"
 
 /* Ctrl-C can make a loop lose a delivery, which would leave its bridge disarmed for good. So a
  * submission schedules another if the last is this old. */
@@ -95,59 +95,32 @@ static void wake_loop(Completions *bridge)
 
 /* ---- Finding the bridge ---- */
 
-typedef enum { GET_RUNNING_LOOP, RUN_FUTURE, EXPIRE_LATER } AsyncioPart;
-
-/* Borrowed. */
-static PyObject *asyncio_part(ModuleState *state, AsyncioPart part)
-{
-    if (!state->asyncio) {
-        PyObject *parts = PyObject_CallNoArgs(state->py.load_asyncio);
-        if (!parts) {
-            return NULL;
-        }
-        set_once(&state->asyncio, parts);
-        Py_DECREF(parts);
-    }
-    return PyTuple_GET_ITEM(atomic_load(&state->asyncio), part);
-}
-
-static Completions *bridge_new(ModuleState *state, PyObject *loop, PyObject *thread_dict)
+static Completions *bridge_new(ModuleState *state, PyObject *loop)
 {
     Completions *bridge = completions_new(state);
-    if (!bridge) {
-        return NULL;
+    PyObject *reference = bridge ? PyWeakref_NewRef((PyObject *)bridge, NULL) : NULL;
+    if (reference) {
+        bridge->loop = Py_NewRef(loop);
+        bridge->wake_loop = wake_loop;
+        tp_completions_arm(&bridge->core, 1);
+        PyObject_SetAttr(state->py.this_thread, state->str.bridge, reference);
+        Py_DECREF(reference);
     }
-    bridge->loop = Py_NewRef(loop);
-    bridge->wake_loop = wake_loop;
-    tp_completions_arm(&bridge->core, 1);
-    PyObject *key = (PyObject *)state->completions_type;
-    PyObject *reference = PyWeakref_NewRef((PyObject *)bridge, NULL);
-    if (!reference || PyDict_SetItem(thread_dict, key, reference) < 0) {
-        Py_CLEAR(bridge);
-    }
-    Py_XDECREF(reference);
-    return bridge;
+    return (Completions *)unless_error((PyObject *)bridge);
 }
 
 /* A thread remembers its latest bridge weakly. Tasks under way keep the bridge alive, and the
  * bridge keeps its loop. */
 static Completions *bridge_to(ModuleState *state, PyObject *loop)
 {
-    PyObject *thread_dict = PyThreadState_GetDict();
-    if (!thread_dict) {
-        return (Completions *)PyErr_NoMemory();
-    }
-    PyObject *reference = PyDict_GetItemWithError(thread_dict, (PyObject *)state->completions_type);
-    PyObject *latest = NULL;
-    if (reference && PyWeakref_GetRef(reference, &latest) < 0) {
-        return NULL;
-    }
+    PyObject *latest = PyObject_CallMethodNoArgs(state->py.this_thread, state->str.bridge);
     Completions *bridge = (Completions *)latest;
-    if (bridge && bridge->loop == loop && bridge->core.generation == tp_generation) {
+    if (!latest ||
+        (latest != Py_None && bridge->loop == loop && bridge->core.generation == tp_generation)) {
         return bridge;
     }
-    Py_XDECREF(latest);
-    return bridge_new(state, loop, thread_dict);
+    Py_DECREF(latest);
+    return bridge_new(state, loop);
 }
 
 /* ---- Submitting ---- */
@@ -172,9 +145,9 @@ static void limit_wait_for_room(ModuleState *state, PyObject *object, PyObject *
     const Future *future = (Future *)object;
     if (future_is_plain(state, object) && future->waits_for_room &&
         future->pool->block_timeout != TP_FOREVER) {
-        Py_XDECREF(PyObject_CallFunction(asyncio_part(state, EXPIRE_LATER), "OdN", awaitable,
-                                         as_seconds(future->pool->block_timeout),
-                                         PyCFunction_New(&expire_def, object)));
+        Py_XDECREF(PyObject_CallMethod(awaitable, "_expire_later", "dN",
+                                       as_seconds(future->pool->block_timeout),
+                                       PyCFunction_New(&expire_def, object)));
     }
 }
 
@@ -225,7 +198,6 @@ static PyObject *run(Submitter *self, PyObject *awaitable, PyObject *context, co
     Py_XDECREF(future);
     Py_XDECREF(bridge);
     Py_XDECREF(loop);
-    Py_XDECREF(dispatch.override);
     return unless_error(Py_NewRef(awaitable));
 }
 
@@ -233,13 +205,16 @@ PyObject *submitter_run(PyObject *op, PyObject *const *args, Py_ssize_t nargs, P
 {
     CallView view;
     Pool *pool = submitter_pool((Submitter *)op);
-    if (!pool || call_view_parse(&view, "run", 0, args, nargs, kwnames) < 0 ||
-        !asyncio_part(pool->state, RUN_FUTURE)) {
+    if (!pool || call_view_parse(&view, "run", 0, args, nargs, kwnames) < 0) {
         return NULL;
     }
+    const ModuleState *state = pool->state;
+    if (state->py.RunFuture == Py_None) {
+        call_anyway(state->py.load_asyncio, NULL);
+    }
     /* Without a running loop, a new asyncio future would quietly take some other. */
-    PyObject *loop = PyObject_CallNoArgs(asyncio_part(pool->state, GET_RUNNING_LOOP));
-    PyObject *awaitable = loop ? PyObject_CallNoArgs(asyncio_part(pool->state, RUN_FUTURE)) : NULL;
+    PyObject *loop = PyErr_Occurred() ? NULL : PyObject_CallNoArgs(state->py.get_running_loop);
+    PyObject *awaitable = loop ? PyObject_CallNoArgs(state->py.RunFuture) : NULL;
     PyObject *context = awaitable ? PyContext_CopyCurrent() : NULL;
     PyObject *result = context ? run((Submitter *)op, awaitable, context, &view) : NULL;
     Py_XDECREF(context);
@@ -252,8 +227,7 @@ PyObject *submitter_run_into(PyObject *op, PyObject *const *args, Py_ssize_t nar
                              PyObject *kwnames)
 {
     CallView view;
-    if (call_view_parse(&view, "_tpool_run", 2, args, nargs, kwnames) < 0 ||
-        !asyncio_part(state_of(op), RUN_FUTURE)) {
+    if (call_view_parse(&view, "_tpool_run", 2, args, nargs, kwnames) < 0) {
         return NULL;
     }
     return run((Submitter *)op, args[0], args[1] == Py_None ? NULL : args[1], &view);

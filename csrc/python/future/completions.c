@@ -1,6 +1,6 @@
 #include "python/future/completions.h"
 
-#include "python/support/arguments.h"
+#include "python/support/times.h"
 #include "python/support/types.h"
 
 Completions *completions_new(ModuleState *state)
@@ -166,35 +166,26 @@ tp_status completions_wait(Completions *self, tp_until until, tp_time deadline)
 
 /* ---- The type, for tpool.wait and tpool.as_completed ---- */
 
-static PyObject *completions_create(PyTypeObject *type, PyObject *args, PyObject *kwargs)
+static PyObject *completions_create(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(kwargs))
 {
-    static char *names[] = {"timeout", "stop_on_failure", NULL};
     ModuleState *state = PyType_GetModuleState(type);
     PyObject *timeout;
     int stops_on_failure = false;
-    tp_time deadline;
-    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O|p", names, &timeout, &stops_on_failure) ||
-        parse_deadline(state, timeout, &deadline) < 0) {
-        return NULL;
-    }
-    Completions *self = completions_new(state);
+    Completions *self =
+        PyArg_ParseTuple(args, "O|p", &timeout, &stops_on_failure) ? completions_new(state) : NULL;
     if (self) {
-        self->deadline = deadline;
+        self->deadline = parse_deadline(state, timeout);
         self->stops_on_failure = stops_on_failure;
     }
-    return (PyObject *)self;
+    return unless_error((PyObject *)self);
 }
 
 static PyObject *method_watch(PyObject *op, PyObject *futures)
 {
-    Completions *self = (Completions *)op;
     PyObject *iterator = PyObject_GetIter(futures);
-    if (iterator && iterator_enter(&self->is_busy) == 0) {
-        for (PyObject *future; !PyErr_Occurred() && (future = PyIter_Next(iterator));) {
-            completions_watch(self, future, NULL);
-            Py_DECREF(future);
-        }
-        iterator_leave(&self->is_busy);
+    for (PyObject *future; !PyErr_Occurred() && (future = PyIter_Next(iterator));) {
+        completions_watch((Completions *)op, future, NULL);
+        Py_DECREF(future);
     }
     Py_XDECREF(iterator);
     return none_unless_error();
@@ -212,10 +203,6 @@ static PyObject *method_wait(PyObject *op, PyObject *for_all)
 {
     Completions *self = (Completions *)op;
     PyObject *done = PyList_New(0);
-    if (!done || iterator_enter(&self->is_busy) < 0) {
-        Py_XDECREF(done);
-        return NULL;
-    }
     tp_until until = for_all != Py_True       ? TP_NEXT
                      : self->stops_on_failure ? TP_ALL_OR_URGENT
                                               : TP_ALL;
@@ -227,7 +214,6 @@ static PyObject *method_wait(PyObject *op, PyObject *for_all)
             PyErr_Occurred() || !self->core.count || (until == TP_NEXT && PyList_GET_SIZE(done));
         status = is_over ? status : completions_wait(self, until, self->deadline);
     }
-    iterator_leave(&self->is_busy);
     if (status != TP_OK && status != TP_TIMEOUT) {
         raise_status(self->state, status);
     }
@@ -274,13 +260,11 @@ static void completions_dealloc(PyObject *op)
     Py_DECREF(type);
 }
 
+/* tpool/_core.pyi describes these. */
 static PyMethodDef completions_methods[] = {
-    {"watch", method_watch, METH_O,
-     "watch($self, futures, /)\n--\n\nAdd futures of any kind. Not after close()."},
-    {"wait", method_wait, METH_O,
-     "wait($self, for_all, /)\n--\n\n"
-     "Wait until one or all are done, or for the timeout. Take out and return those that are."},
-    {"close", method_close, METH_NOARGS, "close($self, /)\n--\n\nStop watching."},
+    {"watch", method_watch, METH_O, NULL},
+    {"wait", method_wait, METH_O, NULL},
+    {"close", method_close, METH_NOARGS, NULL},
     {0},
 };
 
@@ -299,9 +283,4 @@ static PyType_Slot completions_slots[] = {
     {0},
 };
 
-PyType_Spec completions_spec = {
-    .name = "tpool._core.Completions",
-    .basicsize = sizeof(Completions),
-    .flags = TYPE_FLAGS,
-    .slots = completions_slots,
-};
+TYPE_SPEC(completions, "Completions", sizeof(Completions), TYPE_FLAGS);

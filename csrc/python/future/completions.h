@@ -16,9 +16,8 @@ typedef struct Completions {
     PyObject_HEAD
     ModuleState *state;
     PyObject *weak_references;
-    atomic_bool is_busy; /* in one of the methods that Python calls */
     bool stops_on_failure;
-    tp_time deadline; /* of those methods */
+    tp_time deadline; /* of the wait() that Python calls */
 
     /* If an event loop owns it (asyncio/bridge.c). */
     PyObject *loop;

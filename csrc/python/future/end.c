@@ -175,12 +175,8 @@ void future_log_if_unread(Future *future, Outcome outcome)
     PyObject *unread =
         PyObject_CallMethodOneArg(pool->unread_log, pool->state->str.hold, outcome.value);
     future_set_extra(future, UNREAD, unread);
-    ObjectLock lock;
-    lock_object(&lock, future);
-    bool counts_as_read = future->counts_as_read;
-    unlock_object(&lock);
-    end_finalizer(earlier);
-    if (counts_as_read) {
+    report_and_restore(earlier);
+    if (future->counts_as_read) {
         future_mark_read(future);
     }
 }
@@ -285,18 +281,14 @@ bool future_cancel(Future *future)
     return phase == CANCELLED || phase == CANCELLED_AND_NOTIFIED;
 }
 
-/* A periodic task is cancelled even in mid-run, so both steps apply to it. */
+/* A periodic task may be running although its future has been cancelled. */
 bool future_interrupt(Future *future)
 {
-    if (future_phase(future) > RUNNING) {
-        return false;
-    }
-    bool is_cancelled = future_cancel(future);
     ObjectLock lock;
     lock_object(&lock, future); /* so the task cannot finish meanwhile */
     bool may_run = future_stored_phase(future) <= RUNNING || future->task.kind == TP_PERIODIC;
     bool is_interrupted =
         future->pool && may_run && tp_pool_interrupt(future->pool->core, &future->task);
     unlock_object(&lock);
-    return is_interrupted || is_cancelled;
+    return is_interrupted;
 }

@@ -35,13 +35,13 @@ typedef struct {
     Call call;
     PyObject *dict, *weak_references; /* inherited ones would take more room and time */
 
-    /* Its lock. `phase` can be read without, and so can whether there are `extras`. */
+    /* Its lock. `phase` can be read without, and `extras` is set once, without. */
     PyObject *value;   /* the result, or the exception if `has_failed` */
     tp_watch *watches; /* a chain; the future holds a reference to the Completions of each */
     _Atomic(Extras *) extras;
     _Atomic uint8_t phase;
     bool has_failed;
-    bool counts_as_read; /* its exception is not to be logged as unread */
+    atomic_bool counts_as_read; /* needs no lock: its exception is not to be logged as unread */
 
     /* Its submitter's. */
     bool is_detached;    /* from execute(): nobody else can see it */
@@ -149,16 +149,12 @@ static inline void future_track(Future *future)
 /* ---- object.c: memory and references ---- */
 
 Future *future_new(Pool *pool, const CallView *view, bool is_detached);
-/* Under the lock, or before anyone else knows the future. */
-int future_add_extras(Future *future);
 /* Returns the extra. If there was none, it is made by `factory`, or as a list if that is NULL. */
 PyObject *future_ensure_extra(Future *future, Extra which, PyObject *factory);
 /* Takes over `value`, and fails if that is NULL. */
 int future_set_extra(Future *future, Extra which, PyObject *value);
 PyObject *future_get_extra(Future *future, Extra which);
 PyObject *future_take_extra(Future *future, Extra which);
-/* NULL, without an exception, once the call has been cleared. */
-PyObject *future_function(Future *future);
 void future_clear_call(Future *future);
 /* For the owner of a task that will not run: drops what the task held, and its own reference. */
 void future_release(Future *future);

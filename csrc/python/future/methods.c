@@ -1,32 +1,41 @@
 /* A future's public methods. tpool.Future joins this type to concurrent.futures.Future. */
 #include "python/future/future.h"
-#include "python/support/arguments.h"
+#include "python/support/times.h"
 #include "python/support/types.h"
 
-static int parse_timeout(Future *self, const char *method, PyObject *const *args, Py_ssize_t nargs,
-                         PyObject *kwnames, tp_time *deadline)
+/* For a method with one argument, given by position or by name. It is required if `fallback` is
+ * NULL. Returns a borrowed reference. */
+static PyObject *only_argument(const char *method, const char *name, PyObject *fallback,
+                               PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames)
 {
-    PyObject *timeout = only_argument(method, "timeout", Py_None, args, nargs, kwnames);
-    return timeout ? parse_deadline(future_state(self), timeout, deadline) : -1;
+    Py_ssize_t keywords = kwnames ? PyTuple_GET_SIZE(kwnames) : 0;
+    if (nargs + keywords == 0 && fallback) {
+        return fallback;
+    }
+    if (nargs + keywords != 1 ||
+        (keywords && PyUnicode_CompareWithASCIIString(PyTuple_GET_ITEM(kwnames, 0), name) != 0)) {
+        return PyErr_Format(PyExc_TypeError, "%s() takes one %sargument, %s", method,
+                            fallback ? "optional " : "", name);
+    }
+    return args[0];
 }
 
 static PyObject *method_result(PyObject *op, PyObject *const *args, Py_ssize_t nargs,
                                PyObject *kwnames)
 {
-    tp_time deadline;
-    if (parse_timeout((Future *)op, "result", args, nargs, kwnames, &deadline) < 0) {
-        return NULL;
-    }
-    return future_result((Future *)op, deadline);
+    Future *self = (Future *)op;
+    PyObject *timeout = only_argument("result", "timeout", Py_None, args, nargs, kwnames);
+    tp_time deadline = timeout ? parse_deadline(future_state(self), timeout) : -1;
+    return deadline < 0 ? NULL : future_result(self, deadline);
 }
 
 static PyObject *method_exception(PyObject *op, PyObject *const *args, Py_ssize_t nargs,
                                   PyObject *kwnames)
 {
     Future *self = (Future *)op;
-    tp_time deadline;
-    if (parse_timeout(self, "exception", args, nargs, kwnames, &deadline) < 0 ||
-        future_await(self, deadline) < 0) {
+    PyObject *timeout = only_argument("exception", "timeout", Py_None, args, nargs, kwnames);
+    tp_time deadline = timeout ? parse_deadline(future_state(self), timeout) : -1;
+    if (deadline < 0 || future_await(self, deadline) < 0) {
         return NULL;
     }
     Outcome outcome = future_outcome(self);
@@ -45,18 +54,13 @@ static PyObject *method_cancel(PyObject *op, PyObject *Py_UNUSED(ignored))
 
 static PyObject *method_interrupt(PyObject *op, PyObject *Py_UNUSED(ignored))
 {
-    return unless_error(PyBool_FromLong(future_interrupt((Future *)op)));
+    return PyBool_FromLong(future_interrupt((Future *)op));
 }
 
 static PyObject *method_cancelled(PyObject *op, PyObject *Py_UNUSED(ignored))
 {
     Phase phase = future_phase((Future *)op);
     return PyBool_FromLong(phase == CANCELLED || phase == CANCELLED_AND_NOTIFIED);
-}
-
-static PyObject *method_running(PyObject *op, PyObject *Py_UNUSED(ignored))
-{
-    return PyBool_FromLong(future_phase((Future *)op) == RUNNING);
 }
 
 static PyObject *method_done(PyObject *op, PyObject *Py_UNUSED(ignored))
@@ -103,29 +107,14 @@ static PyObject *method_add_done_callback(PyObject *op, PyObject *const *args, P
     return none_unless_error();
 }
 
-static PyObject *finish_with(Future *self, PyObject *value, bool has_failed)
+static PyObject *method_finish(PyObject *op, PyObject *args)
 {
-    if (value && !future_preempt(self, (Outcome){FINISHED, Py_NewRef(value), has_failed}) &&
-        !PyErr_Occurred()) {
-        ModuleState *state = future_state(self);
-        PyErr_Format(state->py.InvalidStateError, "%U: %R", phase_name(state, future_phase(self)),
-                     self);
-    }
-    return none_unless_error();
-}
-
-static PyObject *method_set_result(PyObject *op, PyObject *const *args, Py_ssize_t nargs,
-                                   PyObject *kwnames)
-{
-    PyObject *result = only_argument("set_result", "result", NULL, args, nargs, kwnames);
-    return finish_with((Future *)op, result, false);
-}
-
-static PyObject *method_set_exception(PyObject *op, PyObject *const *args, Py_ssize_t nargs,
-                                      PyObject *kwnames)
-{
-    PyObject *error = only_argument("set_exception", "exception", NULL, args, nargs, kwnames);
-    return finish_with((Future *)op, error, error != Py_None);
+    PyObject *value;
+    int has_failed;
+    bool has_ended =
+        PyArg_ParseTuple(args, "Op", &value, &has_failed) &&
+        future_preempt((Future *)op, (Outcome){FINISHED, Py_NewRef(value), has_failed});
+    return unless_error(PyBool_FromLong(has_ended));
 }
 
 static PyMethodDef future_methods[] = {
@@ -139,31 +128,26 @@ static PyMethodDef future_methods[] = {
     {"cancel", method_cancel, METH_NOARGS,
      "cancel($self, /)\n--\n\n"
      "Cancel the call unless it has started, and return whether the future is cancelled."},
-    {"interrupt", method_interrupt, METH_NOARGS,
-     "interrupt($self, /)\n--\n\n"
-     "Cancel a queued call or ask a running one to stop, and return whether either was done."},
     {"cancelled", method_cancelled, METH_NOARGS,
      "cancelled($self, /)\n--\n\nReturn whether the future was cancelled."},
-    {"running", method_running, METH_NOARGS,
-     "running($self, /)\n--\n\nReturn whether the call is running now."},
     {"done", method_done, METH_NOARGS,
      "done($self, /)\n--\n\nReturn whether the future has finished or was cancelled."},
     {"add_done_callback", METHOD(method_add_done_callback), FAST,
      "add_done_callback($self, /, fn)\n--\n\n"
      "Have fn(future) called when the future is done; at once if it already is."},
-    {"set_result", METHOD(method_set_result), FAST,
-     "set_result($self, /, result)\n--\n\nFinish the future. A call still queued will not run."},
-    {"set_exception", METHOD(method_set_exception), FAST,
-     "set_exception($self, /, exception)\n--\n\nFail the future. A queued call will not run."},
     {"__class_getitem__", Py_GenericAlias, METH_O | METH_CLASS, NULL},
-    {"_delay", method_delay, METH_NOARGS, "_delay($self, /)\n--\n\n"},
-    {"_mark_read", method_mark_read, METH_NOARGS, "_mark_read($self, /)\n--\n\n"},
+    /* tpool/_core.pyi describes these. */
+    {"_delay", method_delay, METH_NOARGS, NULL},
+    {"_finish", method_finish, METH_VARARGS, NULL},
+    {"_interrupt", method_interrupt, METH_NOARGS, NULL},
+    {"_mark_read", method_mark_read, METH_NOARGS, NULL},
     {0},
 };
 
 static PyMemberDef future_members[] = {
     {"__dictoffset__", T_PYSSIZET, offsetof(Future, dict), READONLY, NULL},
     {"__weaklistoffset__", T_PYSSIZET, offsetof(Future, weak_references), READONLY, NULL},
+    {"_tpool_fn", T_OBJECT_EX, offsetof(Future, call.fn), READONLY, NULL},
     {"_tpool_pool", T_OBJECT, offsetof(Future, pool), READONLY, NULL},
     {0},
 };
@@ -178,9 +162,4 @@ static PyType_Slot future_slots[] = {
     {0},
 };
 
-PyType_Spec future_spec = {
-    .name = "tpool._core.FutureBase",
-    .basicsize = sizeof(Future),
-    .flags = TYPE_FLAGS | Py_TPFLAGS_BASETYPE,
-    .slots = future_slots,
-};
+TYPE_SPEC(future, "FutureBase", sizeof(Future), TYPE_FLAGS | Py_TPFLAGS_BASETYPE);

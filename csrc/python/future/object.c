@@ -19,90 +19,53 @@ Future *future_new(Pool *pool, const CallView *view, bool is_detached)
     return future;
 }
 
-int future_add_extras(Future *future)
+static int add_extras(Future *future)
 {
-    if (!future->extras && !(future->extras = PyMem_Calloc(1, sizeof(Extras)))) {
-        PyErr_NoMemory();
-        return -1;
+    Extras *none = NULL, *extras = future->extras ? NULL : PyMem_Calloc(1, sizeof(Extras));
+    if (extras && !atomic_compare_exchange_strong(&future->extras, &none, extras)) {
+        PyMem_Free(extras);
     }
-    return 0;
+    return future->extras || PyErr_NoMemory() ? 0 : -1;
 }
 
 PyObject *future_get_extra(Future *future, Extra which)
 {
-    if (!future->extras) {
-        return NULL;
-    }
-    ObjectLock lock;
-    lock_object(&lock, future);
-    PyObject *extra = Py_XNewRef(future->extras->objects[which]);
-    unlock_object(&lock);
-    return extra;
+    return future->extras ? load_field(future, &future->extras->objects[which]) : NULL;
 }
 
 PyObject *future_take_extra(Future *future, Extra which)
 {
-    if (!future->extras) {
-        return NULL;
-    }
-    ObjectLock lock;
-    lock_object(&lock, future);
-    PyObject *extra = future->extras->objects[which];
-    future->extras->objects[which] = NULL;
-    unlock_object(&lock);
-    return extra;
+    return future->extras ? swap_field(future, &future->extras->objects[which], NULL) : NULL;
 }
 
-/* Takes over `value`. Returns a new reference to what is there afterwards. */
-static PyObject *install(Future *future, Extra which, PyObject *value, bool replaces)
+int future_set_extra(Future *future, Extra which, PyObject *value)
 {
-    PyObject *installed = NULL;
-    ObjectLock lock;
-    lock_object(&lock, future);
-    if (future_add_extras(future) == 0) {
-        PyObject **field = &future->extras->objects[which];
-        if (replaces || !*field) {
-            PyObject *old = *field;
-            *field = value;
-            value = old;
-        }
-        installed = Py_NewRef(*field);
-    }
-    unlock_object(&lock);
-    Py_XDECREF(value);
-    return installed;
+    bool has_room = value && add_extras(future) == 0;
+    Py_XDECREF(has_room ? swap_field(future, &future->extras->objects[which], value) : value);
+    return has_room ? 0 : -1;
 }
 
 PyObject *future_ensure_extra(Future *future, Extra which, PyObject *factory)
 {
     PyObject *extra = future_get_extra(future, which);
-    if (extra) {
+    if (extra || add_extras(future) < 0) {
         return extra;
     }
-    extra = factory ? PyObject_CallNoArgs(factory) : PyList_New(0);
-    return extra ? install(future, which, extra, false) : NULL;
-}
-
-int future_set_extra(Future *future, Extra which, PyObject *value)
-{
-    PyObject *installed = value ? install(future, which, value, true) : NULL;
-    Py_XDECREF(installed);
-    return installed ? 0 : -1;
-}
-
-PyObject *future_function(Future *future)
-{
+    PyObject *made = factory ? PyObject_CallNoArgs(factory) : PyList_New(0);
     ObjectLock lock;
     lock_object(&lock, future);
-    PyObject *fn = Py_XNewRef(future->call.fn);
+    PyObject **field = &future->extras->objects[which];
+    *field = *field ? *field : Py_XNewRef(made); /* another thread may have come first */
+    extra = made ? Py_NewRef(*field) : NULL;
     unlock_object(&lock);
-    return fn;
+    Py_XDECREF(made);
+    return extra;
 }
 
 void future_clear_call(Future *future)
 {
     ObjectLock lock;
-    lock_object(&lock, future); /* against future_function */
+    lock_object(&lock, future); /* running_tasks() reads the function */
     Call call = future->call;
     future->call = (Call){0};
     unlock_object(&lock);

@@ -31,10 +31,7 @@ int future_await(Future *future, tp_time deadline)
 
 void future_mark_read(Future *future)
 {
-    ObjectLock lock;
-    lock_object(&lock, future);
     future->counts_as_read = true;
-    unlock_object(&lock);
     PyObject *unread = future_take_extra(future, UNREAD);
     if (unread) {
         PyList_SetSlice(unread, 0, PY_SSIZE_T_MAX, NULL);

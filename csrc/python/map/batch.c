@@ -210,7 +210,7 @@ static void batch_finalize(PyObject *op)
         call_method_anyway(self->pool->unread_log, self->pool->state->str.report, errors);
     }
     Py_XDECREF(errors);
-    end_finalizer(earlier);
+    report_and_restore(earlier);
 }
 
 static size_t slot_count(const Batch *batch)
@@ -256,16 +256,17 @@ static void batch_dealloc(PyObject *op)
     Py_TRASHCAN_END
 }
 
+static PyMemberDef batch_members[] = {
+    {"_tpool_fn", T_OBJECT_EX, offsetof(Batch, fn), READONLY, NULL},
+    {0},
+};
+
 static PyType_Slot batch_slots[] = {
+    {Py_tp_members, batch_members},
     {Py_tp_traverse, batch_traverse},
     {Py_tp_finalize, batch_finalize},
     {Py_tp_dealloc, batch_dealloc},
     {0},
 };
 
-PyType_Spec batch_spec = {
-    .name = "tpool._core._Batch",
-    .basicsize = sizeof(Batch),
-    .flags = PRIVATE_TYPE_FLAGS,
-    .slots = batch_slots,
-};
+TYPE_SPEC(batch, "_Batch", sizeof(Batch), PRIVATE_TYPE_FLAGS);

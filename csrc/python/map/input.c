@@ -98,7 +98,6 @@ void input_close(Input *input)
     Py_XDECREF(old.iterators);
     Py_XDECREF(old.latest);
     Py_XDECREF(old.fn);
-    Py_XDECREF(old.dispatch.override);
     Py_XDECREF(old.submitter);
 }
 
@@ -107,7 +106,6 @@ int input_traverse(const Input *input, visitproc visit, void *arg)
     Py_VISIT(input->iterators);
     Py_VISIT(input->latest);
     Py_VISIT(input->fn);
-    Py_VISIT(input->dispatch.override);
     Py_VISIT(input->submitter);
     return 0;
 }

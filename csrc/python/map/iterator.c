@@ -2,7 +2,7 @@
  * reads in the order of the input, or as they complete. tpool/_pool/maps.py checks the arguments.
  */
 #include "python/map/input.h"
-#include "python/support/arguments.h"
+#include "python/support/times.h"
 #include "python/support/types.h"
 
 /* How many sources that have been read may stay at the front of the list. */
@@ -267,25 +267,38 @@ Py_NO_INLINE static PyObject *next_or_end(Map *self)
 
 /* ---- The type ---- */
 
+/* Like a generator, it refuses a second caller while it serves one. */
+static inline int enter(Map *self)
+{
+    /* Under the GIL a plain load and store will do, and they are on a map's fastest path. */
+    if (HAS_GIL ? atomic_load_explicit(&self->is_busy, memory_order_relaxed)
+                : atomic_exchange(&self->is_busy, true)) {
+        PyErr_SetString(PyExc_ValueError, "generator already executing");
+        return -1;
+    }
+    atomic_store_explicit(&self->is_busy, true, memory_order_relaxed);
+    return 0;
+}
+
 static PyObject *map_next(PyObject *op)
 {
     Map *self = (Map *)op;
-    if (iterator_enter(&self->is_busy) < 0) {
+    if (enter(self) < 0) {
         return NULL;
     }
     self->has_started = true;
     PyObject *result = next_if_easy(self);
     result = result ? result : next_or_end(self);
-    iterator_leave(&self->is_busy);
+    atomic_store_explicit(&self->is_busy, false, memory_order_release);
     return result;
 }
 
 static PyObject *map_close(PyObject *op, PyObject *Py_UNUSED(ignored))
 {
     Map *self = (Map *)op;
-    if (iterator_enter(&self->is_busy) == 0) {
+    if (enter(self) == 0) {
         end(self, false);
-        iterator_leave(&self->is_busy);
+        atomic_store_explicit(&self->is_busy, false, memory_order_release);
     }
     return none_unless_error();
 }
@@ -299,23 +312,19 @@ static PyObject *map_length_hint(PyObject *op, PyObject *Py_UNUSED(ignored))
     PyObject *iterators = input_is_open(&self->input) ? self->input.iterators : Py_None;
     PyObject *hint = PyObject_CallFunction(self->state->py.map_length_hint, "On", iterators,
                                            (Py_ssize_t)self->under_way);
-    iterator_leave(&self->is_busy);
+    atomic_store_explicit(&self->is_busy, false, memory_order_release);
     return hint;
 }
 
-static int map_setup(Map *self, PyObject *args, PyObject *kwargs)
+static int map_setup(Map *self, PyObject *args)
 {
-    static char *names[] = {"submitter", "fn",   "iterators", "timeout",           "window",
-                            "ordered",   "bulk", "may_block", "return_exceptions", NULL};
     Input *input = &self->input;
     PyObject *submitter, *fn, *iterators, *timeout;
-    Py_ssize_t window;
     int is_ordered;
-    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O!OO!Onpppp", names,
-                                     self->state->submitter_type, &submitter, &fn, &PyTuple_Type,
-                                     &iterators, &timeout, &window, &is_ordered, &input->is_bulk,
-                                     &self->may_block, &self->return_exceptions) ||
-        parse_deadline(self->state, timeout, &self->deadline) < 0 ||
+    if (!PyArg_ParseTuple(args, "O!OO!Onpppp", self->state->submitter_type, &submitter, &fn,
+                          &PyTuple_Type, &iterators, &timeout, &self->window, &is_ordered,
+                          &input->is_bulk, &self->may_block, &self->return_exceptions) ||
+        (self->deadline = parse_deadline(self->state, timeout)) < 0 ||
         dispatch_init(&input->dispatch, (Submitter *)submitter) < 0) {
         return -1;
     }
@@ -325,7 +334,6 @@ static int map_setup(Map *self, PyObject *args, PyObject *kwargs)
     input->submitter = Py_NewRef(submitter);
     input->fn = Py_NewRef(fn);
     input->iterators = Py_NewRef(iterators);
-    self->window = (size_t)window;
     self->generation = tp_generation;
     if (!(input->row = PyMem_New(PyObject *, (size_t)PyTuple_GET_SIZE(iterators)))) {
         PyErr_NoMemory();
@@ -337,23 +345,21 @@ static int map_setup(Map *self, PyObject *args, PyObject *kwargs)
     return PyErr_Occurred() ? -1 : top_up(self, self->window);
 }
 
-static PyObject *map_new(PyTypeObject *type, PyObject *args, PyObject *kwargs)
+static PyObject *map_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(kwargs))
 {
     Map *self = (Map *)type->tp_alloc(type, 0);
     if (self) {
         self->state = PyType_GetModuleState(type);
+        map_setup(self, args);
     }
-    if (self && map_setup(self, args, kwargs) < 0) {
-        Py_CLEAR(self);
-    }
-    return (PyObject *)self;
+    return unless_error((PyObject *)self);
 }
 
 static void map_finalize(PyObject *op)
 {
     PyObject *earlier = PyErr_GetRaisedException();
     Py_XDECREF(map_close(op, NULL));
-    end_finalizer(earlier);
+    report_and_restore(earlier);
 }
 
 static int map_traverse(PyObject *op, visitproc visit, void *arg)
@@ -386,9 +392,4 @@ static PyType_Slot map_slots[] = {
     {0},
 };
 
-PyType_Spec map_spec = {
-    .name = "tpool._core.MapIterator",
-    .basicsize = sizeof(Map),
-    .flags = TYPE_FLAGS,
-    .slots = map_slots,
-};
+TYPE_SPEC(map, "MapIterator", sizeof(Map), TYPE_FLAGS);

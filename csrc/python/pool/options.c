@@ -1,8 +1,6 @@
 /* Views of an executor, which submit with options. */
-#include <math.h>
-
 #include "python/pool/pool.h"
-#include "python/support/arguments.h"
+#include "python/support/times.h"
 
 Pool *submitter_pool(Submitter *self)
 {
@@ -28,86 +26,54 @@ PyObject *view_new(Submitter *self, const Options *options)
     return (PyObject *)view;
 }
 
-static int parse_float_priority(PyObject *value, tp_order *order)
-{
-    double priority = PyFloat_AsDouble(value);
-    if (priority == -1.0 && PyErr_Occurred()) {
-        if (PyErr_ExceptionMatches(PyExc_TypeError)) {
-            PyErr_Format(PyExc_TypeError, "priority must be a number, not %s",
-                         Py_TYPE(value)->tp_name);
-        } else if (PyErr_ExceptionMatches(PyExc_OverflowError)) {
-            PyErr_SetString(PyExc_ValueError, "priority must be within the range of a float");
-        }
-        return -1;
-    }
-    if (isnan(priority)) {
-        PyErr_SetString(PyExc_ValueError, "priority must be a number, not NaN");
-        return -1;
-    }
-    double whole = fmax(trunc(priority), (double)INT64_MIN);
-    order->rank = whole >= (double)INT64_MAX ? INT64_MAX : (int64_t)whole;
-    order->fraction = priority - (double)order->rank;
-    return 0;
-}
+/* ---- options() ---- */
 
-static int parse_priority(PyObject *value, tp_order *order)
+static bool fits_rank(PyObject *value)
 {
     int overflow = true;
-    if (PyLong_Check(value)) {
-        order->rank = PyLong_AsLongLongAndOverflow(value, &overflow);
-        order->fraction = 0;
+    if (PyLong_CheckExact(value)) {
+        PyLong_AsLongLongAndOverflow(value, &overflow);
     }
-    return overflow ? parse_float_priority(value, order) : 0;
+    return !overflow;
 }
 
-int require_queue(const Pool *pool, tp_queue_kind queue, const char *what)
+/* Each kind of queue takes at most one option. Is this it, with a value that needs no check? */
+static bool is_usual(const Pool *pool, PyObject *name, PyObject *value)
 {
-    static const char *const names[] = {[TP_DEQUE] = "LinkedBlockingDeque",
-                                        [TP_PRIORITY] = "PriorityBlockingQueue",
-                                        [TP_DELAY] = "DelayQueue"};
-    if (pool->queue != queue) {
-        PyErr_Format(PyExc_ValueError, "%s needs a pool made with queue=%s()", what, names[queue]);
-        return -1;
+    if (pool->queue == TP_PRIORITY && name == pool->state->str.priority) {
+        return PyFloat_CheckExact(value) ? !isnan(PyFloat_AS_DOUBLE(value)) : fits_rank(value);
     }
-    return 0;
+    return (pool->queue == TP_DELAY && name == pool->state->str.delay) ||
+           (pool->queue == TP_DEQUE && name == pool->state->str.front && PyBool_Check(value));
 }
 
-static int parse_front(const Pool *pool, PyObject *value, tp_order *order)
+static tp_order order_of(PyObject *priority)
 {
-    int front = parse_flag(value, "front");
-    order->front = front > 0;
-    return front > 0 ? require_queue(pool, TP_DEQUE, "front") : front;
+    if (PyLong_Check(priority)) {
+        return (tp_order){.rank = PyLong_AsLongLong(priority)};
+    }
+    double number = PyFloat_AsDouble(priority), whole = fmax(trunc(number), (double)INT64_MIN);
+    int64_t rank = whole >= (double)INT64_MAX ? INT64_MAX : (int64_t)whole;
+    return (tp_order){.rank = rank, .fraction = number - (double)rank};
 }
 
-static bool is_named(PyObject *name, PyObject *expected)
+/* Anything unusual goes to tpool/_pool/options.py, which makes it usual or None, or raises. */
+static void parse_option(const Pool *pool, PyObject *name, PyObject *given, TaskOptions *options)
 {
-    return name == expected || PyUnicode_Compare(name, expected) == 0;
-}
-
-static int parse_option(const Pool *pool, PyObject *name, PyObject *value, TaskOptions *options)
-{
-    ModuleState *state = pool->state;
-    bool is_priority = is_named(name, state->str.priority);
-    bool is_delay = !is_priority && is_named(name, state->str.delay);
-    bool is_known = is_priority || is_delay || is_named(name, state->str.front);
-    if (is_known && value == Py_None) {
-        return 0;
+    PyObject *value = is_usual(pool, name, given)
+                          ? Py_NewRef(given)
+                          : PyObject_CallFunction(pool->state->py.checked_option, "iOO",
+                                                  (int)pool->queue, name, given);
+    if (value && value != Py_None) {
+        if (pool->queue == TP_PRIORITY) {
+            options->order = order_of(value);
+        } else if (pool->queue == TP_DELAY) {
+            options->delay = parse_span(pool->state, value, "delay", true);
+        } else {
+            options->order.front = value == Py_True;
+        }
     }
-    if (is_priority) {
-        return require_queue(pool, TP_PRIORITY, "priority")
-                   ? -1
-                   : parse_priority(value, &options->order);
-    }
-    if (is_delay) {
-        return require_queue(pool, TP_DELAY, "delay")
-                   ? -1
-                   : parse_span(state, value, "delay", &options->delay);
-    }
-    if (is_known) {
-        return parse_front(pool, value, &options->order);
-    }
-    PyErr_Format(PyExc_TypeError, "options() takes priority, delay and front, not %R", name);
-    return -1;
+    Py_XDECREF(value);
 }
 
 PyObject *submitter_options(PyObject *op, PyObject *const *args, Py_ssize_t nargs,
@@ -122,26 +88,35 @@ PyObject *submitter_options(PyObject *op, PyObject *const *args, Py_ssize_t narg
         return PyErr_Format(PyExc_TypeError, "options() takes priority, delay and front by name");
     }
     Options options = self->options;
-    for (Py_ssize_t i = 0; kwnames && i < PyTuple_GET_SIZE(kwnames); i++) {
-        if (parse_option(pool, PyTuple_GET_ITEM(kwnames, i), args[i], &options.task) < 0) {
-            return NULL;
-        }
+    for (Py_ssize_t i = 0; kwnames && i < PyTuple_GET_SIZE(kwnames) && !PyErr_Occurred(); i++) {
+        parse_option(pool, PyTuple_GET_ITEM(kwnames, i), args[i], &options.task);
     }
-    return view_new(self, &options);
+    return PyErr_Occurred() ? NULL : view_new(self, &options);
+}
+
+/* ---- Views for the Python package ---- */
+
+PyObject *submitter_repeating(PyObject *op, PyObject *args)
+{
+    Options options = ((Submitter *)op)->options;
+    double period;
+    int is_fixed_rate;
+    if (!PyArg_ParseTuple(args, "dp", &period, &is_fixed_rate)) {
+        return NULL;
+    }
+    options.task.period = as_span(period);
+    options.task.is_fixed_rate = is_fixed_rate;
+    return view_new((Submitter *)op, &options);
 }
 
 PyObject *submitter_within(PyObject *op, PyObject *timeout)
 {
-    Submitter *self = (Submitter *)op;
-    Options options = self->options;
-    tp_time deadline;
-    if (parse_deadline(state_of(self), timeout, &deadline) < 0 ||
-        !(options.revoked = PyByteArray_FromStringAndSize("", 1))) {
-        return NULL;
-    }
+    Options options = ((Submitter *)op)->options;
+    tp_time deadline = parse_deadline(state_of(op), timeout);
     options.deadline = deadline == TP_FOREVER ? 0 : deadline;
-    PyObject *view = view_new(self, &options);
-    Py_DECREF(options.revoked);
+    options.revoked = deadline < 0 ? NULL : PyByteArray_FromStringAndSize("", 1);
+    PyObject *view = options.revoked ? view_new((Submitter *)op, &options) : NULL;
+    Py_XDECREF(options.revoked);
     return view;
 }
 

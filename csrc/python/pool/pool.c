@@ -1,7 +1,7 @@
 /* The Pool type, through which the Python package controls a core pool. */
 #include "python/pool/pool.h"
 
-#include "python/support/arguments.h"
+#include "python/support/times.h"
 #include "python/support/types.h"
 
 int pool_check_not_exiting(const Pool *pool)
@@ -14,72 +14,52 @@ int pool_check_not_exiting(const Pool *pool)
     return 0;
 }
 
-PyObject *pool_threads(Pool *pool)
-{
-    ObjectLock lock;
-    lock_object(&lock, pool);
-    PyObject *threads = Py_XNewRef(pool->threads);
-    unlock_object(&lock);
-    return threads;
-}
-
 /* ---- Construction ---- */
 
-static int parse_limits(ModuleState *state, PyObject *sizing, tp_limits *limits)
+/* The converters for PyArg_Parse return true if they succeed. This takes Sizing.for_core(). */
+static int convert_limits(PyObject *fields, tp_limits *limits)
 {
-    Py_ssize_t core, maximum, capacity;
-    PyObject *keep_alive;
+    size_t core, maximum, capacity;
+    double keep_alive;
     int core_may_time_out, policy;
-    tp_time span;
-    PyObject *fields = PyObject_CallMethod(sizing, "for_core", NULL);
-    bool is_parsed = fields &&
-                     PyArg_ParseTuple(fields, "nnnOpi", &core, &maximum, &capacity, &keep_alive,
-                                      &core_may_time_out, &policy) &&
-                     parse_span(state, keep_alive, "keep_alive", &span) == 0;
-    Py_XDECREF(fields);
-    if (is_parsed) {
-        *limits = (tp_limits){(size_t)core, (size_t)maximum,   (size_t)capacity,
-                              span,         core_may_time_out, (tp_policy)policy};
+    if (!PyArg_Parse(fields, "(nnndpi)", &core, &maximum, &capacity, &keep_alive,
+                     &core_may_time_out, &policy)) {
+        return false;
     }
-    return is_parsed ? 0 : -1;
+    *limits = (tp_limits){
+        core, maximum, capacity, as_span(keep_alive), core_may_time_out, (tp_policy)policy};
+    return true;
 }
 
-static PyObject *unless_none(PyObject *object)
+static int keep_unless_none(PyObject *object, PyObject **field)
 {
-    return object == Py_None ? NULL : Py_NewRef(object);
+    *field = object == Py_None ? NULL : Py_NewRef(object);
+    return true;
 }
 
-static int pool_setup(Pool *self, PyObject *args, PyObject *kwargs)
+static void pool_setup(Pool *self, PyObject *args)
 {
-    // clang-format off
-    static char *names[] = {"threads", "sizing", "queue", "queue_first", "adaptive", "timings",
-                            "block_timeout", "propagate_context", "stop_on_error", "unread_log",
-                            "before_execute", "after_execute", NULL};
-    // clang-format on
-    PyObject *threads, *sizing, *block_timeout, *unread_log, *before, *after;
-    int queue, queue_first, adaptive;
     tp_limits limits;
-    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "OOipppOppOOO:Pool", names, &threads, &sizing,
-                                     &queue, &queue_first, &adaptive, &self->timings,
-                                     &block_timeout, &self->propagate_context, &self->stop_on_error,
-                                     &unread_log, &before, &after) ||
-        parse_span(self->state, block_timeout, "block_timeout", &self->block_timeout) < 0 ||
-        parse_limits(self->state, sizing, &limits) < 0) {
-        return -1;
+    int queue_first, adaptive;
+    double block_timeout;
+    if (!PyArg_ParseTuple(args, "O&O&O&ipppdppO&O&O&:Pool", keep_unless_none, &self->threads,
+                          keep_unless_none, &self->sizing, convert_limits, &limits, &self->queue,
+                          &queue_first, &adaptive, &self->timings, &block_timeout,
+                          &self->propagate_context, &self->stop_on_error, keep_unless_none,
+                          &self->unread_log, keep_unless_none, &self->before_execute,
+                          keep_unless_none, &self->after_execute)) {
+        return;
     }
-    self->threads = Py_NewRef(threads);
-    self->sizing = Py_NewRef(sizing);
-    self->unread_log = unless_none(unread_log);
-    self->before_execute = unless_none(before);
-    self->after_execute = unless_none(after);
-    self->queue = (tp_queue_kind)queue;
+    self->block_timeout = as_span(block_timeout);
     self->is_bounded = limits.capacity != TP_UNBOUNDED;
     tp_config config = {self->state->host, self,    &self->state->runtime, self->queue, queue_first,
                         self->timings,     adaptive};
-    return (self->core = tp_pool_new(&config, &limits)) || PyErr_NoMemory() ? 0 : -1;
+    if (!(self->core = tp_pool_new(&config, &limits))) {
+        PyErr_NoMemory();
+    }
 }
 
-static PyObject *pool_new(PyTypeObject *type, PyObject *args, PyObject *kwargs)
+static PyObject *pool_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(kwargs))
 {
     ModuleState *state = PyType_GetModuleState(type);
     if (state->py.Future == Py_None) {
@@ -89,11 +69,9 @@ static PyObject *pool_new(PyTypeObject *type, PyObject *args, PyObject *kwargs)
     if (self) {
         self->module = Py_NewRef(PyType_GetModule(type));
         self->state = state;
+        pool_setup(self, args);
     }
-    if (self && pool_setup(self, args, kwargs) < 0) {
-        Py_CLEAR(self);
-    }
-    return (PyObject *)self;
+    return unless_error((PyObject *)self);
 }
 
 #define EACH_REFERENCE(X) \
@@ -135,8 +113,7 @@ static PyObject *pool_resize(PyObject *op, PyObject *args)
     Pool *self = (Pool *)op;
     PyObject *expected, *sizing;
     tp_limits limits;
-    if (!PyArg_ParseTuple(args, "OO:resize", &expected, &sizing) ||
-        parse_limits(self->state, sizing, &limits) < 0) {
+    if (!PyArg_ParseTuple(args, "OOO&:resize", &expected, &sizing, convert_limits, &limits)) {
         return NULL;
     }
     tp_deferred deferred = {0};
@@ -204,10 +181,10 @@ static PyObject *pool_shutdown(PyObject *op, PyObject *args)
 {
     Pool *self = (Pool *)op;
     int state;
-    PyObject *grace, *tasks = NULL;
-    tp_time cutoff = TP_CANCEL_ALL;
-    if (PyArg_ParseTuple(args, "iO|O!:shutdown", &state, &grace, &PyList_Type, &tasks) &&
-        (grace == Py_None || parse_deadline(self->state, grace, &cutoff) == 0)) {
+    PyObject *horizon, *tasks = NULL;
+    if (PyArg_ParseTuple(args, "iO|O!:shutdown", &state, &horizon, &PyList_Type, &tasks)) {
+        tp_time cutoff =
+            horizon == Py_None ? TP_CANCEL_ALL : tp_from_now(as_span(PyFloat_AsDouble(horizon)));
         tp_pool_shutdown(self->core, (tp_state)state, cutoff, tasks);
     }
     return none_unless_error();
@@ -224,8 +201,8 @@ static PyObject *pool_close_for_exit(PyObject *op, PyObject *Py_UNUSED(ignored))
 static PyObject *pool_await_termination(PyObject *op, PyObject *timeout)
 {
     Pool *self = (Pool *)op;
-    tp_time deadline;
-    if (parse_deadline(self->state, timeout, &deadline) < 0) {
+    tp_time deadline = parse_deadline(self->state, timeout);
+    if (deadline < 0) {
         return NULL;
     }
     /* Once the interpreter is finalizing, no other thread will run again. */
@@ -241,8 +218,8 @@ static PyObject *pool_await_termination(PyObject *op, PyObject *timeout)
 static PyObject *pool_take(PyObject *op, PyObject *timeout)
 {
     Pool *self = (Pool *)op;
-    tp_time deadline;
-    PyObject *tasks = parse_deadline(self->state, timeout, &deadline) < 0 ? NULL : PyList_New(0);
+    tp_time deadline = parse_deadline(self->state, timeout);
+    PyObject *tasks = deadline < 0 ? NULL : PyList_New(0);
     tp_status status = tasks ? tp_pool_take(self->core, deadline, tasks) : TP_HOST_ERROR;
     if (status != TP_OK && status != TP_TIMEOUT && status != TP_CLOSED) {
         raise_status(self->state, status);
@@ -266,10 +243,11 @@ static PyObject *pool_make_future(PyObject *op, PyObject *Py_UNUSED(ignored))
 
 /* ---- Looking ---- */
 
-static PyObject *histogram_as_tuple(const tp_histogram *histogram)
+static PyObject *histogram_as_tuple(const Pool *self, const tp_histogram *histogram)
 {
-    return Py_BuildValue("dy#", histogram->total / (double)TP_SECOND, histogram->counts,
-                         (Py_ssize_t)sizeof histogram->counts);
+    return self->timings ? Py_BuildValue("dy#", histogram->total / (double)TP_SECOND,
+                                         histogram->counts, (Py_ssize_t)sizeof histogram->counts)
+                         : Py_NewRef(Py_None);
 }
 
 static PyObject *pool_stats(PyObject *op, PyObject *Py_UNUSED(ignored))
@@ -277,32 +255,17 @@ static PyObject *pool_stats(PyObject *op, PyObject *Py_UNUSED(ignored))
     Pool *self = (Pool *)op;
     tp_stats s;
     tp_pool_stats(self->core, &s);
-    const uint64_t counts[] = {
-        s.workers,
-        s.idle_workers,
-        s.largest_workers,
-        s.queued,
-        s.running,
-        s.blocked_submitters,
-        s.submitted,
-        s.outcomes[TP_SUCCEEDED],
-        s.outcomes[TP_FAILED],
-        s.outcomes[TP_SKIPPED],
-        s.rejected,
-        s.concurrency,
-    };
-    PyObject *waits = self->timings ? histogram_as_tuple(&s.queue_wait) : Py_NewRef(Py_None);
-    PyObject *runs = self->timings ? histogram_as_tuple(&s.run_time) : Py_NewRef(Py_None);
-    return Py_BuildValue("iy#NN", (int)s.state, counts, (Py_ssize_t)sizeof counts, waits, runs);
+    PyObject *waits = histogram_as_tuple(self, &s.queue_wait);
+    PyObject *runs = waits ? histogram_as_tuple(self, &s.run_time) : NULL;
+    return Py_BuildValue("i(nnnnnnKKKKKn)NN", (int)s.state, s.workers, s.idle_workers,
+                         s.largest_workers, s.queued, s.running, s.blocked_submitters, s.submitted,
+                         s.outcomes[TP_SUCCEEDED], s.outcomes[TP_FAILED], s.outcomes[TP_SKIPPED],
+                         s.rejected, s.concurrency, waits, runs);
 }
 
 static PyObject *pool_get_sizing(PyObject *op, void *Py_UNUSED(closure))
 {
-    ObjectLock lock;
-    lock_object(&lock, op);
-    PyObject *sizing = Py_NewRef(((Pool *)op)->sizing);
-    unlock_object(&lock);
-    return sizing;
+    return load_field(op, &((Pool *)op)->sizing);
 }
 
 static PyObject *pool_get_state(PyObject *op, void *Py_UNUSED(closure))
@@ -360,9 +323,4 @@ static PyType_Slot pool_slots[] = {
     {0},
 };
 
-PyType_Spec pool_spec = {
-    .name = "tpool._core.Pool",
-    .basicsize = sizeof(Pool),
-    .flags = TYPE_FLAGS,
-    .slots = pool_slots,
-};
+TYPE_SPEC(pool, "Pool", sizeof(Pool), TYPE_FLAGS);

@@ -62,18 +62,15 @@ static inline bool pool_has_hooks(const Pool *pool)
 /* ---- pool.c ---- */
 
 int pool_check_not_exiting(const Pool *pool);
-/* A new reference, or NULL without an exception once the pool has terminated. */
-PyObject *pool_threads(Pool *pool);
 
 /* ---- options.c: views ---- */
 
 /* Borrowed. Raises if __init__ has not been called. */
 Pool *submitter_pool(Submitter *self);
 PyObject *view_new(Submitter *self, const Options *options);
-/* Raises, naming `what`, unless the pool has that kind of queue. */
-int require_queue(const Pool *pool, tp_queue_kind queue, const char *what);
 PyObject *submitter_options(PyObject *op, PyObject *const *args, Py_ssize_t nargs,
                             PyObject *kwnames);
+PyObject *submitter_repeating(PyObject *op, PyObject *args);
 PyObject *submitter_within(PyObject *op, PyObject *timeout);
 PyObject *submitter_revoke(PyObject *op, PyObject *ignored);
 

@@ -1,4 +1,4 @@
-/* tpool.Task: a task as hooks, rejection handlers and the takers of a queue see it. */
+/* The base of tpool.Task: a task as hooks, rejection handlers and the takers of a queue see it. */
 #include "python/pool/pool.h"
 #include "python/support/types.h"
 
@@ -11,7 +11,7 @@ typedef struct {
 
 PyObject *task_new(Future *future, bool takes_over)
 {
-    PyTypeObject *type = future->pool->state->task_type;
+    PyTypeObject *type = (PyTypeObject *)future->pool->state->py.Task;
     Task *task = (Task *)type->tp_alloc(type, 0);
     if (task) {
         task->future = (Future *)Py_NewRef(future);
@@ -54,20 +54,9 @@ static PyObject *task_run(PyObject *op, PyObject *Py_UNUSED(ignored))
     return none_unless_error();
 }
 
-static PyObject *task_get_fn(PyObject *op, void *Py_UNUSED(closure))
+static PyObject *task_get_arguments(PyObject *op, void *Py_UNUSED(closure))
 {
-    PyObject *fn = ((Task *)op)->call.fn;
-    return Py_NewRef(fn ? fn : Py_None);
-}
-
-static PyObject *task_get_args(PyObject *op, void *Py_UNUSED(closure))
-{
-    return call_args(&((Task *)op)->call);
-}
-
-static PyObject *task_get_kwargs(PyObject *op, void *Py_UNUSED(closure))
-{
-    return call_kwargs(&((Task *)op)->call);
+    return call_arguments(&((Task *)op)->call);
 }
 
 static PyObject *task_get_future(PyObject *op, void *Py_UNUSED(closure))
@@ -76,21 +65,13 @@ static PyObject *task_get_future(PyObject *op, void *Py_UNUSED(closure))
     return Py_NewRef(future && !future->is_detached ? (PyObject *)future : Py_None);
 }
 
-static PyObject *task_repr(PyObject *op)
-{
-    PyObject *fn = task_get_fn(op, NULL);
-    PyObject *repr = PyUnicode_FromFormat("<tpool.Task %R>", fn);
-    Py_DECREF(fn);
-    return repr;
-}
-
 static void task_finalize(PyObject *op)
 {
     Task *self = (Task *)op;
     if (atomic_exchange(&self->may_run, false)) {
         PyObject *earlier = PyErr_GetRaisedException();
         future_cancel(self->future);
-        end_finalizer(earlier);
+        report_and_restore(earlier);
     }
 }
 
@@ -119,30 +100,22 @@ static PyMethodDef task_methods[] = {
 };
 
 static PyGetSetDef task_getset[] = {
-    {"fn", task_get_fn, NULL, "The function to call.", NULL},
-    {"args", task_get_args, NULL, "Its positional arguments.", NULL},
-    {"kwargs", task_get_kwargs, NULL, "A copy of its keyword arguments.", NULL},
+    {"_arguments", task_get_arguments, NULL, NULL, NULL},
     {"future", task_get_future, NULL, "Its future; None if it came from execute().", NULL},
     {0},
 };
 
-static PyType_Slot task_slots[] = {
-    {Py_tp_doc, "A submitted call, as hooks, rejection handlers and queues hand it out.\n\n"
-                "One from a handler or a queue cancels its future if it is dropped without having "
-                "run."},
-    {Py_tp_repr, task_repr},
-    {Py_tp_methods, task_methods},
-    {Py_tp_getset, task_getset},
-    {Py_tp_finalize, task_finalize},
-    {Py_tp_traverse, task_traverse},
-    {Py_tp_clear, task_clear},
-    {Py_tp_dealloc, finalize_and_free},
+static PyMemberDef task_members[] = {
+    {"fn", T_OBJECT, offsetof(Task, call.fn), READONLY, "The function to call."},
+    {"_keywords", T_OBJECT, offsetof(Task, call.kwnames), READONLY, NULL},
     {0},
 };
 
-PyType_Spec task_spec = {
-    .name = "tpool.Task",
-    .basicsize = sizeof(Task),
-    .flags = PRIVATE_TYPE_FLAGS,
-    .slots = task_slots,
+static PyType_Slot task_slots[] = {
+    {Py_tp_members, task_members},      {Py_tp_methods, task_methods},
+    {Py_tp_getset, task_getset},        {Py_tp_finalize, task_finalize},
+    {Py_tp_traverse, task_traverse},    {Py_tp_clear, task_clear},
+    {Py_tp_dealloc, finalize_and_free}, {0},
 };
+
+TYPE_SPEC(task, "TaskBase", sizeof(Task), PRIVATE_TYPE_FLAGS | Py_TPFLAGS_BASETYPE);

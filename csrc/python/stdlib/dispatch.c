@@ -2,27 +2,26 @@
 
 #include "python/support/types.h"
 
-/* ---- A patch on the standard submit ---- */
-
-PyObject *module_trust_submit(PyObject *module, PyObject *function)
+/* Calls `helper(view of the executor with these options, fn, *args, **kwargs)`. */
+static PyObject *call_with_view(PyObject *helper, Submitter *executor, const Options *options,
+                                const CallView *call)
 {
-    ModuleState *state = PyModule_GetState(module);
-    if (!PyFunction_Check(function)) {
-        return PyErr_Format(PyExc_TypeError, "expected a function, not %R", function);
-    }
-    set_once(&state->standard_code, PyFunction_GET_CODE(function));
-    set_once(&state->standard_submit, function);
-    Py_RETURN_NONE;
+    PyObject *view = view_new(executor, options);
+    PyObject *future = view ? call_view_forward(call, helper, view) : NULL;
+    Py_XDECREF(view);
+    return future;
 }
+
+/* ---- A patch on the standard submit ---- */
 
 /* Some libraries replace the function, and some its code. What it finds is only compared. */
 static bool is_standard_submit_patched(ModuleState *state)
 {
-    PyObject *submit = atomic_load_explicit(&state->standard_submit, memory_order_acquire);
+    PyObject *submit = state->py.standard_submit;
     PyObject *attributes = ((PyTypeObject *)state->py.standard_executor)->tp_dict;
-    return !submit || PyDict_GetItemWithError(attributes, state->str.submit) != submit ||
-           PyFunction_GET_CODE(submit) !=
-               atomic_load_explicit(&state->standard_code, memory_order_relaxed);
+    return !PyFunction_Check(submit) ||
+           PyDict_GetItemWithError(attributes, state->str.submit) != submit ||
+           PyFunction_GET_CODE(submit) != state->py.standard_code;
 }
 
 static PyObject *submit_past_override(Submitter *executor, const Options *options,
@@ -34,11 +33,7 @@ static PyObject *submit_past_override(Submitter *executor, const Options *option
     }
     Options past_patch = *options;
     past_patch.skips_override = past_patch.skips_patch = true;
-    PyObject *leading[] = {(PyObject *)executor, view_new(executor, &past_patch)};
-    PyObject *future =
-        leading[1] ? call_view_forward(view, state->py.patched_submit, leading, 2) : NULL;
-    Py_XDECREF(leading[1]);
-    return future;
+    return call_with_view(state->py.patched_submit, executor, &past_patch, view);
 }
 
 /* ---- An overridden submit, which has no parameter for options ---- */
@@ -55,31 +50,27 @@ static bool is_plain(const Options *options)
            !options->revoked && !options->is_async;
 }
 
-PyObject *submitter_is_plain(PyObject *op, void *Py_UNUSED(closure))
+PyObject *submitter_describe(PyObject *op, void *Py_UNUSED(closure))
 {
-    return PyBool_FromLong(is_plain(&((Submitter *)op)->options));
+    Submitter *self = (Submitter *)op;
+    const TaskOptions *task = &self->options.task;
+    return PyTuple_Pack(4, executor_of(self), is_plain(&self->options) ? Py_True : Py_False,
+                        has_order(task) ? Py_True : Py_False,
+                        task->context ? task->context : Py_None);
 }
 
 static PyObject *call_override(const Dispatch *dispatch, const CallView *view)
 {
+    Pool *pool = dispatch->executor->pool;
     Options options = dispatch->options;
     if (is_plain(&options)) {
-        return call_view_forward(view, dispatch->override, NULL, 0);
+        return call_view_forward(view, pool->state->str.submit, (PyObject *)dispatch->executor);
     }
-    Pool *pool = dispatch->executor->pool;
     options.skips_override = true;
-    PyObject *leading[] = {
-        view_new(dispatch->executor, &options),
-        (PyObject *)dispatch->executor,
-        dispatch->override,
-        has_order(&options.task) ? Py_True : Py_False,
-        options.task.context ? options.task.context : Py_None,
-    };
     pool->open_overrides++;
     PyObject *future =
-        leading[0] ? call_view_forward(view, pool->state->py.call_override, leading, 5) : NULL;
+        call_with_view(pool->state->py.call_override, dispatch->executor, &options, view);
     pool->open_overrides--;
-    Py_XDECREF(leading[0]);
     return future;
 }
 
@@ -120,25 +111,22 @@ int dispatch_init(Dispatch *dispatch, Submitter *self)
     if (!pool || dispatch->options.skips_override) {
         return pool ? 0 : -1;
     }
-    dispatch->override = PyObject_GetAttr((PyObject *)dispatch->executor, pool->state->str.submit);
-    if (!dispatch->override) {
-        return -1;
-    }
-    if (is_our_submit(dispatch->override, dispatch->executor)) {
-        Py_CLEAR(dispatch->override);
-    }
-    return 0;
+    PyObject *submit = PyObject_GetAttr((PyObject *)dispatch->executor, pool->state->str.submit);
+    dispatch->is_overridden = submit && !is_our_submit(submit, dispatch->executor);
+    Py_XDECREF(submit);
+    return submit ? 0 : -1;
 }
 
 bool dispatch_is_direct(const Dispatch *dispatch)
 {
-    return !dispatch->override && !is_standard_submit_patched(dispatch->executor->pool->state);
+    return !dispatch->is_overridden && !is_standard_submit_patched(dispatch->executor->pool->state);
 }
 
 PyObject *dispatch_submit(const Dispatch *dispatch, const CallView *view)
 {
-    return dispatch->override ? call_override(dispatch, view)
-                              : submit_past_override(dispatch->executor, &dispatch->options, view);
+    return dispatch->is_overridden
+               ? call_override(dispatch, view)
+               : submit_past_override(dispatch->executor, &dispatch->options, view);
 }
 
 /* On an executor, this is what an override reaches as super().submit. */
@@ -150,8 +138,7 @@ static PyObject *submit_to_executor(Submitter *self, const CallView *view)
     }
     if (atomic_load_explicit(&pool->open_overrides, memory_order_relaxed) ||
         Py_IS_TYPE(view->fn, (PyTypeObject *)pool->state->py.CallWithOptions)) {
-        PyObject *executor = (PyObject *)self;
-        return call_view_forward(view, pool->state->py.submit_inside_override, &executor, 1);
+        return call_view_forward(view, pool->state->py.submit_inside_override, (PyObject *)self);
     }
     return submit_past_override(self, &self->options, view);
 }
@@ -167,8 +154,5 @@ PyObject *submitter_submit(PyObject *op, PyObject *const *args, Py_ssize_t nargs
         return submit_to_executor(self, &view);
     }
     Dispatch dispatch;
-    PyObject *future =
-        dispatch_init(&dispatch, self) < 0 ? NULL : dispatch_submit(&dispatch, &view);
-    Py_XDECREF(dispatch.override);
-    return future;
+    return dispatch_init(&dispatch, self) < 0 ? NULL : dispatch_submit(&dispatch, &view);
 }

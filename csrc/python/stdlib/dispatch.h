@@ -7,11 +7,10 @@
 /* Where one call of a submitting method, such as map() or run(), sends its tasks. */
 typedef struct {
     Submitter *executor; /* borrowed */
-    PyObject *override;  /* the executor's `submit`, if that is not ours */
+    bool is_overridden;  /* the executor's `submit` is not ours */
     Options options;
 } Dispatch;
 
-/* The caller releases `override`. */
 int dispatch_init(Dispatch *dispatch, Submitter *self);
 /* Does nothing stand between the method and the core? */
 bool dispatch_is_direct(const Dispatch *dispatch);
@@ -23,8 +22,7 @@ PyObject *submitter_submit(PyObject *op, PyObject *const *args, Py_ssize_t nargs
 
 /* For tpool/_compat/overrides.py and patched.py. */
 PyObject *submitter_for_helpers(PyObject *op, PyObject *holds);
-PyObject *submitter_is_plain(PyObject *op, void *closure);
+PyObject *submitter_describe(PyObject *op, void *closure);
 PyObject *submitter_admit(PyObject *op, PyObject *future);
-PyObject *module_trust_submit(PyObject *module, PyObject *function);
 
 #endif

@@ -131,8 +131,4 @@ static PyType_Slot standard_future_slots[] = {
     {0},
 };
 
-PyType_Spec standard_future_spec = {
-    .name = "tpool._core.StandardFuture",
-    .flags = SUBTYPE_FLAGS,
-    .slots = standard_future_slots,
-};
+TYPE_SPEC(standard_future, "StandardFuture", 0, SUBTYPE_FLAGS);

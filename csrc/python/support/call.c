@@ -26,21 +26,20 @@ int call_view_parse(CallView *view, const char *method, Py_ssize_t position, PyO
     return 0;
 }
 
-PyObject *call_view_forward(const CallView *view, PyObject *callable, PyObject *const *leading,
-                            size_t nleading)
+PyObject *call_view_forward(const CallView *view, PyObject *callable, PyObject *first)
 {
-    size_t count = nleading + 1 + (size_t)(view->nargs + count_keywords(view->kwnames));
-    PyObject **all = PyMem_New(PyObject *, count);
+    size_t count = (size_t)(view->nargs + count_keywords(view->kwnames));
+    PyObject **all = PyMem_New(PyObject *, count + 2);
     if (!all) {
         return PyErr_NoMemory();
     }
-    for (size_t i = 0; i < count; i++) {
-        all[i] = i < nleading    ? leading[i]
-                 : i == nleading ? view->fn
-                                 : view->args[i - nleading - 1];
-    }
-    PyObject *result =
-        PyObject_Vectorcall(callable, all, nleading + 1 + (size_t)view->nargs, view->kwnames);
+    all[0] = first;
+    all[1] = view->fn;
+    memcpy((void *)&all[2], (const void *)view->args, count * sizeof *all);
+    size_t nargs = (size_t)view->nargs + 2;
+    PyObject *result = PyUnicode_CheckExact(callable)
+                           ? PyObject_VectorcallMethod(callable, all, nargs, view->kwnames)
+                           : PyObject_Vectorcall(callable, all, nargs, view->kwnames);
     PyMem_Free((void *)all);
     return result;
 }
@@ -137,21 +136,8 @@ PyObject *call_invoke(const Call *call, PyObject *variables)
     return call_in_context(call->context, variables, &view);
 }
 
-PyObject *call_args(const Call *call)
+PyObject *call_arguments(const Call *call)
 {
     CallView view = view_of(call);
-    return tuple_of(view.args, view.nargs);
-}
-
-PyObject *call_kwargs(const Call *call)
-{
-    CallView view = view_of(call);
-    PyObject *kwargs = PyDict_New();
-    for (Py_ssize_t i = 0; kwargs && i < count_keywords(view.kwnames); i++) {
-        PyObject *name = PyTuple_GET_ITEM(view.kwnames, i);
-        if (PyDict_SetItem(kwargs, name, view.args[view.nargs + i]) < 0) {
-            Py_CLEAR(kwargs);
-        }
-    }
-    return kwargs;
+    return tuple_of(view.args, view.nargs + count_keywords(view.kwnames));
 }

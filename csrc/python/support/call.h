@@ -26,9 +26,8 @@ typedef struct {
 /* Splits a method's arguments at the function, which stands at `position`. */
 int call_view_parse(CallView *view, const char *method, Py_ssize_t position, PyObject *const *args,
                     Py_ssize_t nargs, PyObject *kwnames);
-/* Calls `callable(*leading, view.fn, *args, **kwargs)`. */
-PyObject *call_view_forward(const CallView *view, PyObject *callable, PyObject *const *leading,
-                            size_t nleading);
+/* Calls `callable(first, view.fn, *args, **kwargs)`. A string names a method of `first`. */
+PyObject *call_view_forward(const CallView *view, PyObject *callable, PyObject *first);
 
 int call_init(Call *call, const CallView *view);
 Call call_copy(const Call *call);
@@ -40,7 +39,7 @@ PyObject *call_invoke(const Call *call, PyObject *variables);
 /* The same. `context` may be NULL. */
 PyObject *call_in_context(PyObject *context, PyObject *variables, const CallView *view);
 
-PyObject *call_args(const Call *call);
-PyObject *call_kwargs(const Call *call);
+/* A tuple of the positional arguments, followed by the values of the keyword arguments. */
+PyObject *call_arguments(const Call *call);
 
 #endif

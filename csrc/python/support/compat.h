@@ -39,6 +39,27 @@ static inline void unlock_object(const ObjectLock *Py_UNUSED(lock))
 }
 #endif
 
+/* A new reference to what a field holds, or NULL. The lock of `owner` guards the field. */
+static inline PyObject *load_field(void *owner, PyObject **field)
+{
+    ObjectLock lock;
+    lock_object(&lock, owner);
+    PyObject *value = Py_XNewRef(*field);
+    unlock_object(&lock);
+    return value;
+}
+
+/* Puts a reference in such a field, and returns the one that was there. Either may be NULL. */
+static inline PyObject *swap_field(void *owner, PyObject **field, PyObject *value)
+{
+    ObjectLock lock;
+    lock_object(&lock, owner);
+    PyObject *old = *field;
+    *field = value;
+    unlock_object(&lock);
+    return old;
+}
+
 /* References that another thread will drop. Without the GIL, an object has one count for the thread
  * that made it and a shared one for all others. If another thread drops a reference from the first
  * count, the object is queued, under a lock, until its maker next runs. So these use the shared
@@ -97,13 +118,6 @@ static inline void PyErr_SetRaisedException(PyObject *error)
 
 #if PY_VERSION_HEX < 0x030D0000
 #define Py_IsFinalizing _Py_IsFinalizing
-
-static inline int PyWeakref_GetRef(PyObject *reference, PyObject **referent)
-{
-    PyObject *found = PyWeakref_GetObject(reference);
-    *referent = found && found != Py_None ? Py_NewRef(found) : NULL;
-    return found ? found != Py_None : -1;
-}
 #endif
 
 #if PY_VERSION_HEX >= 0x030D0000

@@ -3,11 +3,11 @@
 void restore_error(PyObject *earlier)
 {
     if (earlier) {
-        end_finalizer(earlier);
+        report_and_restore(earlier);
     }
 }
 
-void end_finalizer(PyObject *earlier)
+void report_and_restore(PyObject *earlier)
 {
     if (PyErr_Occurred()) {
         PyErr_WriteUnraisable(NULL);
@@ -36,9 +36,7 @@ void log_error(ModuleState *state, const char *doing, PyObject *culprit)
 {
     PyObject *error = PyErr_GetRaisedException();
     Py_XDECREF(PyObject_CallFunction(state->py.log_error, "sOO", doing, culprit, error));
-    if (PyErr_Occurred()) {
-        PyErr_WriteUnraisable(NULL);
-    }
+    report_and_restore(NULL);
     Py_DECREF(error);
 }
 
@@ -49,9 +47,7 @@ bool is_from_signal(ModuleState *state, PyObject *error, PyObject *handlers)
     }
     PyObject *answer =
         PyObject_CallFunctionObjArgs(state->py.is_from_signal, error, handlers, NULL);
-    if (!answer) {
-        PyErr_WriteUnraisable(NULL);
-    }
+    report_and_restore(NULL);
     Py_XDECREF(answer);
     return answer ? answer == Py_True : PyErr_GivenExceptionMatches(error, PyExc_KeyboardInterrupt);
 }

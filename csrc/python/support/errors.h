@@ -9,8 +9,8 @@
 
 /* Puts back an exception from PyErr_GetRaisedException, or NULL. A later one is only reported. */
 void restore_error(PyObject *earlier);
-/* The same at the end of a finalizer, which has no caller to raise to. */
-void end_finalizer(PyObject *earlier);
+/* The same where there is no caller to raise to: a later one is reported even after NULL. */
+void report_and_restore(PyObject *earlier);
 
 /* Calls that are made even with an exception set. They drop the result. `argument` may be NULL. */
 void call_anyway(PyObject *callable, PyObject *argument);

@@ -12,26 +12,29 @@
     X(batch, NULL) X(completions, NULL) X(future, NULL) X(standard_future, state->future_type) \
     X(map, NULL) X(pool, NULL) X(submitter, NULL) X(scheduler, state->submitter_type) X(task, NULL)
 
-/* What the package passes to bind(), in tpool/_binding.py. Each is None until then. */
+/* What the package passes to bind(), most of it in tpool/_binding.py. Each is None until then. */
 #define EACH_BOUND(X) \
     X(BrokenThreadPool) X(CallWithOptions) X(CancelledError) X(Condition) X(DeadlockError) \
-    X(Future) X(Interrupted) X(InvalidStateError) X(RejectedError) X(Relay) X(ScheduledFuture) \
-    X(View) X(as_exception) X(call_override) X(do_nothing) X(hold_future) X(installed_handlers) \
-    X(is_from_signal) X(load_asyncio) X(log_callback_error) X(log_error) X(map_length_hint) \
-    X(note_standard_wait) X(patched_submit) X(release_held_futures) X(report_failure) \
-    X(report_uncaught) X(standard_executor) X(submit_inside_override) X(timedelta)
+    X(Future) X(Interrupted) X(RejectedError) X(Relay) X(RunFuture) X(ScheduledFuture) X(Task) \
+    X(View) X(as_exception) X(call_override) X(checked_option) X(do_nothing) X(get_running_loop) \
+    X(hold_future) X(installed_handlers) X(is_from_signal) X(load_asyncio) X(log_callback_error) \
+    X(log_error) X(map_length_hint) X(note_standard_wait) X(patched_submit) \
+    X(release_held_futures) X(report_failure) X(report_uncaught) X(seconds) X(standard_code) \
+    X(standard_executor) X(standard_submit) X(submit_inside_override) \
+    X(this_thread)
 
 /* Interned strings. */
 #define EACH_NAME(X) \
     X(CANCELLED) X(CANCELLED_AND_NOTIFIED) X(FINISHED) X(PENDING) X(RUNNING) X(_copy_outcome) \
-    X(_deliver) X(_source) X(_tpool_reject) X(acquire) X(add_cancelled) X(add_done_callback) \
-    X(add_exception) X(add_result) X(call_soon) X(call_soon_threadsafe) X(cancel) X(close) \
-    X(delay) X(done) X(front) X(get_loop) X(hold) X(notify_all) X(priority) X(release) X(report) \
-    X(submit) X(terminated) X(warn)
+    X(_deliver) X(_source) X(_tpool_reject) X(acquire) X(add_cancelled) \
+    X(add_done_callback) X(add_exception) X(add_result) X(bridge) X(call_soon) \
+    X(call_soon_threadsafe) X(cancel) X(close) X(delay) X(done) X(front) X(get_loop) X(hold) \
+    X(notify_all) X(priority) X(release) X(report) X(submit) X(terminated) X(warn)
 // clang-format on
 
 #define TYPE_FIELD(name, base) PyTypeObject *name##_type;
-#define OBJECT_FIELD(name) PyObject *name;
+#define BOUND_FIELD(name) _Atomic(PyObject *) name;
+#define NAME_FIELD(name) PyObject *name;
 #define DECLARE_SPEC(name, base) extern PyType_Spec name##_spec;
 EACH_TYPE(DECLARE_SPEC)
 
@@ -39,15 +42,11 @@ EACH_TYPE(DECLARE_SPEC)
 typedef struct {
     EACH_TYPE(TYPE_FIELD)
     struct {
-        EACH_BOUND(OBJECT_FIELD)
+        EACH_BOUND(BOUND_FIELD)
     } py;
     struct {
-        EACH_NAME(OBJECT_FIELD)
+        EACH_NAME(NAME_FIELD)
     } str;
-
-    /* Each is set at most once, with set_once. */
-    _Atomic(PyObject *) standard_submit, standard_code;
-    _Atomic(PyObject *) asyncio; /* what load_asyncio has returned */
 
     atomic_ulong main_thread; /* the one that handles signals */
     const tp_host *host;
@@ -90,14 +89,6 @@ static inline ModuleState *state_of(void *instance)
 static inline bool is_main_thread(const ModuleState *state)
 {
     return PyThread_get_thread_ident() == state->main_thread;
-}
-
-static inline void set_once(_Atomic(PyObject *) *field, PyObject *value)
-{
-    PyObject *unset = NULL;
-    if (!atomic_compare_exchange_strong(field, &unset, Py_NewRef(value))) {
-        Py_DECREF(value);
-    }
 }
 
 #endif

@@ -1,0 +1,30 @@
+"""A task, as users' code is shown it."""
+
+from typing import Any, final
+
+from .. import _core
+
+
+@final
+class Task(_core.TaskBase):
+    """A submitted call, as hooks, rejection handlers and queues hand it out.
+
+    One from a handler or a queue cancels its future if it is dropped without having run.
+    """
+
+    __module__ = "tpool"
+    __slots__ = ()
+
+    @property
+    def args(self) -> tuple[Any, ...]:
+        """Its positional arguments."""
+        return self._arguments[: -len(self._keywords)] if self._keywords else self._arguments
+
+    @property
+    def kwargs(self) -> dict[str, Any]:
+        """A copy of its keyword arguments."""
+        names = self._keywords or ()
+        return dict(zip(names, self._arguments[-len(names) :], strict=False))
+
+    def __repr__(self) -> str:
+        return f"<tpool.Task {self.fn!r}>"
