@@ -43,7 +43,10 @@ def call_shielded(function: Callable[[], _T], /) -> _T:
     """Call the function as if the calling task had not been interrupted."""
 
 def running_jobs(pool: Pool, limit: int, /) -> tuple[list[Any], bytes]:
-    """Return each busy worker's thread and job in turn, and each job's seconds as a double."""
+    """Return each busy worker's thread and job in turn, and each job's seconds as a double.
+
+    A job is its future, or its function if it is part of a batch.
+    """
 
 @disjoint_base
 class FutureBase(Generic[_T]):
@@ -61,6 +64,9 @@ class FutureBase(Generic[_T]):
         """End it with a result or an exception, unless it is done. Return whether it did."""
     def _mark_read(self) -> None:
         """Keep its exception, now or later, from being logged as unread."""
+    @property
+    def _tpool_fn(self) -> Callable[..., Any]:
+        """Missing once the call has returned."""
     @property
     def _tpool_pool(self) -> Pool | None: ...
 
@@ -85,7 +91,7 @@ class TaskBase:
     @property
     def fn(self) -> Callable[..., Any]: ...
     @property
-    def future(self) -> Future[Any] | None: ...
+    def _future(self) -> object: ...
     @property
     def _arguments(self) -> tuple[Any, ...]:
         """The positional arguments, followed by the values of `_keywords`."""
@@ -93,8 +99,9 @@ class TaskBase:
     def _keywords(self) -> tuple[str, ...] | None: ...
     def run(self) -> None: ...
 
-@final
-class MapIterator(Generic[_T]):
+@disjoint_base
+class MapBase(Generic[_T]):
+    def __class_getitem__(cls, item: Any, /) -> GenericAlias: ...
     def __new__(
         cls,
         submitter: Submitter,
@@ -115,6 +122,7 @@ class MapIterator(Generic[_T]):
 
 @final
 class Pool:
+    is_exiting: bool  # refuse tasks, saying that the interpreter is exiting
     def __new__(
         cls,
         threads: WorkerThreads,
@@ -150,8 +158,6 @@ class Pool:
         """Give the ticket's place up, unless a worker has taken it."""
     def shutdown(self, state: int, horizon: float | None, cancelled: list[Task] = ..., /) -> None:
         """Advance to `state`. Cancel the tasks not due within `horizon` seconds; all if None."""
-    def close_for_exit(self) -> None:
-        """Shut down, and tell later submitters that the interpreter is exiting."""
     def await_termination(self, timeout: _Seconds | None, /) -> bool: ...
     def take(self, timeout: _Seconds | None, /) -> list[Task]:
         """Take out the next due task, if one comes in time."""

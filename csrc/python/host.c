@@ -165,8 +165,9 @@ const tp_host python_host = {
 
 /* Has room for `room` jobs, since nothing may be allocated under the pool's lock. */
 typedef struct {
-    PyObject *objects; /* a list with each job's thread, and then its Future or Batch */
-    double *seconds;   /* since each job started */
+    PyObject
+        *objects; /* a list with each job's thread, and then its future or its batch's function */
+    double *seconds; /* since each job started */
     Py_ssize_t count, room;
 } RunningJobs;
 
@@ -174,7 +175,7 @@ static void note_job(void *closure, void *worker, tp_task *task, tp_time started
 {
     RunningJobs *jobs = closure;
     if (jobs->count < jobs->room) {
-        void *owner = task->kind == TP_BATCH ? (void *)batch_of(task) : (void *)future_of(task);
+        void *owner = task->kind == TP_BATCH ? batch_of(task)->fn : (void *)future_of(task);
         PyList_SET_ITEM(jobs->objects, 2 * jobs->count, Py_NewRef(((Worker *)worker)->thread));
         PyList_SET_ITEM(jobs->objects, (2 * jobs->count) + 1, Py_NewRef(owner));
         jobs->seconds[jobs->count++] = as_seconds(tp_now() - started);

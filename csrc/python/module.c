@@ -98,7 +98,7 @@ static int add_constants(PyObject *module)
 static int module_exec(PyObject *module)
 {
     ModuleState *state = PyModule_GetState(module);
-    runtime_init(&state->runtime);
+    state->runtime = python_runtime;
     state->host = &python_host;
 #define UNBOUND(name) state->py.name = Py_NewRef(Py_None);
 #define INTERN(name) OR_FAIL((state->str.name = PyUnicode_InternFromString(#name)) ? 0 : -1)

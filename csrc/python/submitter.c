@@ -81,7 +81,6 @@ static int submitter_traverse(PyObject *op, visitproc visit, void *arg)
 static void submitter_dealloc(PyObject *op)
 {
     Submitter *self = (Submitter *)op;
-    PyTypeObject *type = Py_TYPE(self);
     PyObject_GC_UnTrack(self);
     Pool *pool = self->pool;
     if (pool) {
@@ -94,8 +93,7 @@ static void submitter_dealloc(PyObject *op)
     Py_XDECREF(self->executor);
     Py_XDECREF(self->options.task.context);
     Py_XDECREF(self->options.revoked);
-    type->tp_free(self);
-    Py_DECREF(type);
+    free_instance(op);
 }
 
 static PyMethodDef submitter_methods[] = {

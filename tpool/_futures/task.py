@@ -3,6 +3,7 @@
 from typing import Any, final
 
 from .. import _core
+from .future import Future
 
 
 @final
@@ -25,6 +26,11 @@ class Task(_core.TaskBase):
         """A copy of its keyword arguments."""
         names = self._keywords or ()
         return dict(zip(names, self._arguments[-len(names) :], strict=False))
+
+    @property
+    def future(self) -> Future[Any] | None:
+        """Its future; None if it came from execute()."""
+        return self._future if isinstance(self._future, Future) else None
 
     def __repr__(self) -> str:
         return f"<tpool.Task {self.fn!r}>"

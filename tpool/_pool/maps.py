@@ -21,6 +21,12 @@ _NEVER_BLOCKING = frozenset(type(iter(each)) for each in _CONTAINERS)  # their i
 _SHEDDING_POLICIES = ("abort", "discard", "discard_oldest")
 
 
+class MapIterator(_core.MapBase[T]):
+    """The results of map() or map_unordered()."""
+
+    __slots__ = ()
+
+
 def start_map(
     submitter: _core.Submitter,
     fn: Callable[..., T],
@@ -41,7 +47,7 @@ def start_map(
         return live_results(submitter, fn, iterators, timeout, window, return_exceptions)
     # In bulk, half of the window is refilled at a time. Half of a small one might idle the workers.
     bulk = bool(iterables) and window >= ample and all(map(_is_plain_sequence, iterables))
-    return _core.MapIterator(
+    return MapIterator(
         submitter, fn, iterators, timeout, window, ordered, bulk, may_block, return_exceptions
     )
 

@@ -6,11 +6,13 @@ in: one that was made on a worker is a level deeper than that worker's pool, and
 all the levels above it have terminated.
 """
 
+import math
 import os
 import threading
 
 from .. import _core
 from .._support.registry import Registry
+from .._support.state import State
 from .threads import MAX_LEVEL, WorkerThreads, call_and_log
 
 _pools_by_level = [Registry[_core.Pool]() for _ in range(MAX_LEVEL + 1)]  # no daemon pools
@@ -25,7 +27,12 @@ def register(pool: _core.Pool, threads: WorkerThreads) -> None:
         # This adds and then reads, and _close_level() writes and then lists: one sees the other.
         _pools_by_level[threads.level].add(pool)
         if threads.level <= _closed_level:
-            pool.close_for_exit()
+            _close_for_exit(pool)
+
+
+def _close_for_exit(pool: _core.Pool) -> None:
+    pool.is_exiting = True
+    pool.shutdown(State.SHUTDOWN, math.inf)
 
 
 def _close_level(level: int) -> list[_core.Pool]:
@@ -33,7 +40,7 @@ def _close_level(level: int) -> list[_core.Pool]:
     _closed_level = level
     pools = _pools_by_level[level].alive()
     for pool in pools:
-        call_and_log(pool.close_for_exit)  # it runs the callbacks of the periodic tasks it cancels
+        call_and_log(_close_for_exit, pool)  # which runs the callbacks of the tasks it cancels
     return pools
 
 

@@ -88,7 +88,8 @@ def running_tasks(pool: _core.Pool) -> list[RunningTask]:
     for index, seconds in enumerate(memoryview(packed).cast("d")):
         thread, job = objects[2 * index : 2 * index + 2]
         with contextlib.suppress(AttributeError):  # the call has returned since
-            tasks.append(RunningTask(thread, job._tpool_fn, seconds if now.run_time else None))
+            fn = job._tpool_fn if isinstance(job, _core.FutureBase) else job
+            tasks.append(RunningTask(thread, fn, seconds if now.run_time else None))
     return tasks
 
 

@@ -11,7 +11,7 @@ from .. import _core
 from .._futures.future import AnyFuture, Future
 from .._futures.waiting import as_completed, wait
 from .._support import checks
-from .maps import start_map
+from .maps import MapIterator, start_map
 
 T = TypeVar("T")
 
@@ -28,15 +28,13 @@ class Submitting(_core.Submitter):
         timeout: float | timedelta | None = None,
         chunksize: int = 1,
         buffersize: int | None = None,
-    ) -> "_core.MapIterator[T]":
+    ) -> MapIterator[T]:
         """Like the built-in map(), with the calls made on workers.
 
         All of the input is read at once, or `buffersize` items ahead of the results. `timeout`
         counts from this call. `chunksize` is ignored, as in the standard thread pool.
         """
-        results: _core.MapIterator[T] = start_map(
-            self, fn, iterables, timeout, buffersize, ordered=True
-        )
+        results: MapIterator[T] = start_map(self, fn, iterables, timeout, buffersize, ordered=True)
         return results
 
     def map_unordered(
@@ -47,7 +45,7 @@ class Submitting(_core.Submitter):
         buffersize: int | None = None,
         return_exceptions: bool = False,
         live: bool = False,
-    ) -> "_core.MapIterator[T]":
+    ) -> MapIterator[T]:
         """Like map(), with the results in order of completion.
 
         The input is read up to `buffersize` items ahead, by default max(64, 4 * max_workers), so it
@@ -55,7 +53,7 @@ class Submitting(_core.Submitter):
         With `live`, the input is read on a thread of its own, so that results, the timeout and
         Ctrl-C come through while it blocks.
         """
-        results: _core.MapIterator[T] = start_map(
+        results: MapIterator[T] = start_map(
             self,
             fn,
             iterables,

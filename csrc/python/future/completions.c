@@ -51,6 +51,13 @@ void watch_free(Watch *watch)
     PyMem_Free(watch);
 }
 
+void watch_discard(Watch *watch)
+{
+    tp_completions_remove(&watch->core);
+    watch_clear(watch);
+    PyMem_Free(watch);
+}
+
 static void post(tp_watch *watch, bool has_failed, tp_wakes *wakes)
 {
     Completions *self = completions_of(watch);
@@ -144,26 +151,6 @@ void completions_close(Completions *self)
     completions_clear((PyObject *)self);
 }
 
-/* ---- Waiting ---- */
-
-/* In a forked child nothing else would end the parent's futures. */
-static void fail_inherited(Completions *self)
-{
-    TP_EACH (link, &self->core.watches) {
-        if (watch_at(link)->future) {
-            future_phase(watch_at(link)->future);
-        }
-    }
-}
-
-tp_status completions_wait(Completions *self, tp_until until, tp_time deadline)
-{
-    if (tp_completions_adopt(&self->core)) {
-        fail_inherited(self);
-    }
-    return tp_await_completions(&self->core, until, deadline);
-}
-
 /* ---- The type, for tpool.wait and tpool.as_completed ---- */
 
 static PyObject *completions_create(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(kwargs))
@@ -191,6 +178,17 @@ static PyObject *method_watch(PyObject *op, PyObject *futures)
     return none_unless_error();
 }
 
+/* Blocks once. In a forked child nothing else would end the parent's futures. */
+static tp_status wait_once(Completions *self, tp_until until)
+{
+    if (tp_completions_adopt(&self->core)) {
+        TP_EACH (link, &self->core.watches) {
+            future_phase(watch_at(link)->future);
+        }
+    }
+    return tp_await_completions(&self->core, until, self->deadline);
+}
+
 static void pop_into(Completions *self, PyObject *list)
 {
     for (Watch *watch; !PyErr_Occurred() && (watch = completions_pop(self));) {
@@ -212,7 +210,7 @@ static PyObject *method_wait(PyObject *op, PyObject *for_all)
         pop_into(self, done);
         is_over |=
             PyErr_Occurred() || !self->core.count || (until == TP_NEXT && PyList_GET_SIZE(done));
-        status = is_over ? status : completions_wait(self, until, self->deadline);
+        status = is_over ? status : wait_once(self, until);
     }
     if (status != TP_OK && status != TP_TIMEOUT) {
         raise_status(self->state, status);
@@ -243,7 +241,6 @@ static int completions_traverse(PyObject *op, visitproc visit, void *arg)
 static void completions_dealloc(PyObject *op)
 {
     Completions *self = (Completions *)op;
-    PyTypeObject *type = Py_TYPE(self);
     PyObject_GC_UnTrack(self);
     tp_before_user_code();
     if (self->weak_references) {
@@ -251,13 +248,10 @@ static void completions_dealloc(PyObject *op)
     }
     /* No future's chain has a watch of it, or that would hold a reference. */
     for (tp_link *link; (link = self->core.watches.first);) {
-        tp_completions_remove(&watch_at(link)->core);
-        watch_clear(watch_at(link));
-        PyMem_Free(watch_at(link));
+        watch_discard(watch_at(link));
     }
     Py_XDECREF(self->loop);
-    type->tp_free(self);
-    Py_DECREF(type);
+    free_instance(op);
 }
 
 /* tpool/_core.pyi describes these. */

@@ -44,6 +44,8 @@ int completions_watch(Completions *self, PyObject *future, PyObject *note);
 Watch *completions_add(Completions *self, PyObject *source, tp_pool *pool, tp_job job);
 /* For a watch that has been popped or removed. */
 void watch_free(Watch *watch);
+/* Removes and frees a watch that will never be posted. */
+void watch_discard(Watch *watch);
 
 /* The next watch that has been posted, or NULL. */
 static inline Watch *completions_pop(Completions *self)
@@ -51,8 +53,6 @@ static inline Watch *completions_pop(Completions *self)
     return (Watch *)tp_completions_pop(&self->core);
 }
 
-/* Blocks once, as tp_await_completions. */
-tp_status completions_wait(Completions *self, tp_until until, tp_time deadline);
 /* Stops watching, and lets go of every source. Nothing may be popped afterwards. */
 void completions_close(Completions *self);
 /* For a future that has ended: posts the watches that it has taken from its chain. */

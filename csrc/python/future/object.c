@@ -1,5 +1,6 @@
 /* A future's memory and references. */
 #include "python/future/completions.h"
+#include "python/support/types.h"
 
 Future *future_new(Pool *pool, const CallView *view, bool is_detached)
 {
@@ -124,7 +125,6 @@ int future_clear(PyObject *op)
 void future_dealloc(PyObject *op)
 {
     Future *self = (Future *)op;
-    PyTypeObject *type = Py_TYPE(self);
     assert(!self->watches);
     PyObject_GC_UnTrack(self);
     if (future_may_run_destructors(self, self->value)) {
@@ -134,6 +134,5 @@ void future_dealloc(PyObject *op)
     future_clear(op);
     PyMem_Free(self->extras);
     Py_XDECREF(self->pool);
-    type->tp_free(self);
-    Py_DECREF(type);
+    free_instance(op);
 }

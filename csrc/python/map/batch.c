@@ -132,8 +132,7 @@ int batch_append(Batch *batch, const CallView *row)
         return PyErr_Occurred() ? -1 : 1;
     }
     if (batch->completions) {
-        tp_completions_remove(results->watches[item]);
-        watch_free((Watch *)results->watches[item]);
+        watch_discard((Watch *)results->watches[item]);
     }
     batch_clear_row(batch, item);
     batch_release(batch, 1);
@@ -240,7 +239,6 @@ static void batch_dealloc(PyObject *op)
     if (PyObject_CallFinalizerFromDealloc(op) < 0) {
         return;
     }
-    PyTypeObject *type = Py_TYPE(self);
     PyObject_GC_UnTrack(self);
     Py_TRASHCAN_BEGIN(self, batch_dealloc)
     for (size_t i = 0, count = slot_count(self); i < count; i++) {
@@ -251,18 +249,11 @@ static void batch_dealloc(PyObject *op)
     Py_XDECREF(self->context);
     Py_DECREF(self->fn);
     Py_DECREF(self->pool);
-    type->tp_free(self);
-    Py_DECREF(type);
+    free_instance(op);
     Py_TRASHCAN_END
 }
 
-static PyMemberDef batch_members[] = {
-    {"_tpool_fn", T_OBJECT_EX, offsetof(Batch, fn), READONLY, NULL},
-    {0},
-};
-
 static PyType_Slot batch_slots[] = {
-    {Py_tp_members, batch_members},
     {Py_tp_traverse, batch_traverse},
     {Py_tp_finalize, batch_finalize},
     {Py_tp_dealloc, batch_dealloc},

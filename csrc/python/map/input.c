@@ -95,17 +95,6 @@ void input_close(Input *input)
     Input old = *input;
     *input = (Input){0};
     PyMem_Free((void *)old.row);
-    Py_XDECREF(old.iterators);
     Py_XDECREF(old.latest);
-    Py_XDECREF(old.fn);
-    Py_XDECREF(old.submitter);
-}
-
-int input_traverse(const Input *input, visitproc visit, void *arg)
-{
-    Py_VISIT(input->iterators);
-    Py_VISIT(input->latest);
-    Py_VISIT(input->fn);
-    Py_VISIT(input->submitter);
-    return 0;
+    Py_XDECREF(old.arguments);
 }

@@ -5,15 +5,15 @@
 #include "python/map/batch.h"
 #include "python/stdlib/dispatch.h"
 
-/* Owns its references. All zeroes is an input that has run dry. */
+/* All zeroes is an input that has run dry. */
 typedef struct {
+    PyObject *arguments; /* the map's; it owns what the next three borrow */
     Dispatch dispatch;
-    PyObject *submitter; /* owns what `dispatch` borrows */
     PyObject *fn;
     PyObject *iterators; /* a tuple */
     PyObject **row;
     int is_bulk;   /* the iterators run no Python code and know their lengths */
-    Batch *latest; /* to which the next row may be appended */
+    Batch *latest; /* owned; the next row may be appended to it */
     tp_time last_yield;
 } Input;
 
@@ -26,7 +26,6 @@ typedef struct {
 /* Submits from one to `room` rows. The items of a batch are watched by `completions`, if given. */
 Submitted input_submit(Input *input, size_t room, Completions *completions);
 void input_close(Input *input);
-int input_traverse(const Input *input, visitproc visit, void *arg);
 
 static inline bool input_is_open(const Input *input)
 {

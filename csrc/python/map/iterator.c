@@ -5,28 +5,22 @@
 #include "python/support/times.h"
 #include "python/support/types.h"
 
-/* How many sources that have been read may stay at the front of the list. */
-enum { MIN_COMPACTION = 64 };
-
 typedef struct {
     PyObject_HEAD
     atomic_bool is_busy; /* guards the rest */
     bool has_started;
-    int may_block, return_exceptions;
+    int is_ordered, may_block, return_exceptions;
     ModuleState *state;
     tp_time deadline;
-    uint16_t generation;
 
     Input input;
     size_t window; /* how many calls to keep under way */
     size_t under_way;
 
-    /* In order of the input: a list of the sources, and the next one and its next item. */
-    PyObject *sources;
-    Py_ssize_t first;
-    size_t item;
-    /* Or in order of completion. */
+    /* Has a watch for each source, and is NULL once the map has ended. In order of the input it is
+     * only a list: nothing is posted to it, and `item` is the next one of its first source. */
     Completions *completions;
+    size_t item;
 } Map;
 
 /* ---- Sources: batches, and futures of any kind ---- */
@@ -65,30 +59,32 @@ static PyObject *read_result(Map *self, PyObject *source, size_t item)
 }
 
 /* Takes over `source`. */
-static int keep(Map *self, PyObject *source)
+static void keep(Map *self, PyObject *source)
 {
-    int result = !self->completions       ? PyList_Append(self->sources, source)
-                 : is_batch(self, source) ? 0
-                                          : completions_watch(self->completions, source, NULL);
-    if (result < 0) { /* nobody will get the result */
+    if (self->is_ordered) {
+        completions_add(self->completions, source, NULL, (tp_job){0});
+    } else if (!is_batch(self, source)) {
+        completions_watch(self->completions, source, NULL);
+    }
+    if (PyErr_Occurred()) { /* nobody will get the result */
         leave(self, source, true, true);
     }
     Py_DECREF(source);
-    return result;
 }
 
 /* Submits until `window` calls are under way, or the input has run dry. In order of completion it
  * also stops, rather than risk blocking on the input, once there is a result to hand over. */
 static int top_up(Map *self, size_t window)
 {
+    Completions *watcher = self->is_ordered ? NULL : self->completions;
     while (input_is_open(&self->input) && self->under_way < window &&
-           !(self->may_block && self->completions &&
-             tp_completions_has_posted(&self->completions->core))) {
-        Submitted submitted =
-            input_submit(&self->input, window - self->under_way, self->completions);
+           !(self->may_block && tp_completions_has_posted(&self->completions->core))) {
+        Submitted submitted = input_submit(&self->input, window - self->under_way, watcher);
         self->under_way += submitted.rows;
-        if (submitted.source ? keep(self, submitted.source) < 0
-                             : !submitted.rows && PyErr_Occurred()) {
+        if (submitted.source) {
+            keep(self, submitted.source);
+        }
+        if ((submitted.source || !submitted.rows) && PyErr_Occurred()) {
             return -1;
         }
     }
@@ -106,7 +102,7 @@ static bool may_put_off_top_up(const Map *self)
 
 static PyObject *first_source(const Map *self)
 {
-    return PyList_GET_ITEM(self->sources, self->first);
+    return watch_at(self->completions->core.watches.first)->source;
 }
 
 static void drop_first_source(Map *self)
@@ -115,11 +111,7 @@ static void drop_first_source(Map *self)
         Py_CLEAR(self->input.latest);
     }
     self->item = 0;
-    PyList_SetItem(self->sources, self->first++, Py_NewRef(Py_None));
-    if (self->first >= MIN_COMPACTION && 2 * self->first >= PyList_GET_SIZE(self->sources) &&
-        PyList_SetSlice(self->sources, 0, self->first, NULL) == 0) {
-        self->first = 0;
-    }
+    watch_discard(watch_at(self->completions->core.watches.first));
 }
 
 static bool is_first_ready(const Map *self)
@@ -148,7 +140,7 @@ static PyObject *next_in_order(Map *self)
 /* The usual case of next_in_order, with nothing to submit, wait for or drop. Otherwise NULL. */
 static PyObject *next_if_easy(Map *self)
 {
-    if (!self->sources || !self->under_way ||
+    if (!self->is_ordered || !self->under_way ||
         (input_is_open(&self->input) && !may_put_off_top_up(self)) ||
         !is_batch(self, first_source(self))) {
         return NULL;
@@ -172,8 +164,8 @@ static Watch *next_completion(Map *self)
     }
     tp_status status = TP_OK;
     while (status == TP_OK && !(watch = completions_pop(self->completions))) {
-        status = self->generation == tp_generation
-                     ? completions_wait(self->completions, TP_NEXT, self->deadline)
+        status = self->completions->core.generation == tp_generation
+                     ? tp_await_completions(&self->completions->core, TP_NEXT, self->deadline)
                      : TP_FORKED;
     }
     return watch ? watch : (Watch *)raise_status(self->state, status);
@@ -193,9 +185,9 @@ static PyObject *next_unordered(Map *self)
     Watch *watch;
     while ((watch = next_completion(self)) && has_unfinished_future(self, watch)) {
         tp_results *results = &((Batch *)watch->source)->results;
-        int kept = keep(self, tp_results_take(results, watch->core.job.item));
+        keep(self, tp_results_take(results, watch->core.job.item));
         watch_free(watch);
-        if (kept < 0) {
+        if (PyErr_Occurred()) {
             return NULL;
         }
     }
@@ -214,30 +206,18 @@ static PyObject *next_unordered(Map *self)
 
 /* ---- Ending ---- */
 
-static int map_clear(PyObject *op)
-{
-    Map *self = (Map *)op;
-    self->under_way = 0;
-    input_close(&self->input);
-    Py_CLEAR(self->sources);
-    Py_CLEAR(self->completions);
-    return 0;
-}
-
 /* Like a generator's `finally`, it cancels only if the iteration has started. */
 static void end(Map *self, bool has_raised)
 {
-    Py_ssize_t index = self->sources ? PyList_GET_SIZE(self->sources) : 0;
-    while (index > self->first) {
-        leave(self, PyList_GET_ITEM(self->sources, --index), self->has_started, has_raised);
-    }
     if (self->completions) {
-        TP_EACH (link, &self->completions->core.watches) {
+        for (tp_link *link = self->completions->core.watches.last; link; link = link->prev) {
             leave(self, watch_at(link)->source, self->has_started, has_raised);
         }
         completions_close(self->completions);
     }
-    map_clear((PyObject *)self);
+    self->under_way = 0;
+    input_close(&self->input);
+    Py_CLEAR(self->completions);
 }
 
 /* Left alone, it would end the caller's loop as if all were well. */
@@ -253,9 +233,9 @@ static void replace_stop_iteration(void)
 
 Py_NO_INLINE static PyObject *next_or_end(Map *self)
 {
-    PyObject *result = self->completions ? next_unordered(self)
-                       : self->sources   ? next_in_order(self)
-                                         : NULL;
+    PyObject *result = !self->completions ? NULL
+                       : self->is_ordered ? next_in_order(self)
+                                          : next_unordered(self);
     if (!result) {
         if (PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_StopIteration)) {
             replace_stop_iteration();
@@ -316,14 +296,15 @@ static PyObject *map_length_hint(PyObject *op, PyObject *Py_UNUSED(ignored))
     return hint;
 }
 
-static int map_setup(Map *self, PyObject *args)
+static int parse_arguments(Map *self, PyObject *args)
 {
     Input *input = &self->input;
-    PyObject *submitter, *fn, *iterators, *timeout;
-    int is_ordered;
-    if (!PyArg_ParseTuple(args, "O!OO!Onpppp", self->state->submitter_type, &submitter, &fn,
-                          &PyTuple_Type, &iterators, &timeout, &self->window, &is_ordered,
-                          &input->is_bulk, &self->may_block, &self->return_exceptions) ||
+    PyObject *submitter, *timeout;
+    input->arguments = Py_NewRef(args);
+    if (!PyArg_ParseTuple(args, "O!OO!Onpppp", self->state->submitter_type, &submitter, &input->fn,
+                          &PyTuple_Type, &input->iterators, &timeout, &self->window,
+                          &self->is_ordered, &input->is_bulk, &self->may_block,
+                          &self->return_exceptions) ||
         (self->deadline = parse_deadline(self->state, timeout)) < 0 ||
         dispatch_init(&input->dispatch, (Submitter *)submitter) < 0) {
         return -1;
@@ -331,26 +312,19 @@ static int map_setup(Map *self, PyObject *args)
     if (self->deadline != TP_FOREVER) {
         input->dispatch.options.deadline = self->deadline;
     }
-    input->submitter = Py_NewRef(submitter);
-    input->fn = Py_NewRef(fn);
-    input->iterators = Py_NewRef(iterators);
-    self->generation = tp_generation;
-    if (!(input->row = PyMem_New(PyObject *, (size_t)PyTuple_GET_SIZE(iterators)))) {
-        PyErr_NoMemory();
-    } else if (is_ordered) {
-        self->sources = PyList_New(0);
-    } else {
-        self->completions = completions_new(self->state);
-    }
-    return PyErr_Occurred() ? -1 : top_up(self, self->window);
+    input->row = PyMem_New(PyObject *, (size_t)PyTuple_GET_SIZE(input->iterators));
+    return input->row || PyErr_NoMemory() ? 0 : -1;
 }
 
 static PyObject *map_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(kwargs))
 {
     Map *self = (Map *)type->tp_alloc(type, 0);
     if (self) {
-        self->state = PyType_GetModuleState(type);
-        map_setup(self, args);
+        self->state = state_of(self);
+        if (parse_arguments(self, args) == 0 &&
+            (self->completions = completions_new(self->state))) {
+            top_up(self, self->window);
+        }
     }
     return unless_error((PyObject *)self);
 }
@@ -366,30 +340,34 @@ static int map_traverse(PyObject *op, visitproc visit, void *arg)
 {
     Map *self = (Map *)op;
     Py_VISIT(Py_TYPE(self));
-    Py_VISIT(self->sources);
     Py_VISIT(self->completions);
-    return input_traverse(&self->input, visit, arg);
+    Py_VISIT(self->input.arguments);
+    Py_VISIT(self->input.latest);
+    return 0;
+}
+
+/* That of the Python subclass has run the finalizer, which has emptied it. */
+static void map_dealloc(PyObject *op)
+{
+    PyObject_GC_UnTrack(op);
+    free_instance(op);
 }
 
 static PyMethodDef map_methods[] = {
     {"close", map_close, METH_NOARGS,
      "close($self, /)\n--\n\nStop. If a result has been asked for, cancel the calls that are "
      "left."},
+    {"__class_getitem__", Py_GenericAlias, METH_O | METH_CLASS, NULL},
     {"__length_hint__", map_length_hint, METH_NOARGS,
      "__length_hint__($self, /)\n--\n\nHow many results are left, where that is known."},
     {0},
 };
 
 static PyType_Slot map_slots[] = {
-    {Py_tp_new, map_new},
-    {Py_tp_iter, PyObject_SelfIter},
-    {Py_tp_iternext, map_next},
-    {Py_tp_methods, map_methods},
-    {Py_tp_finalize, map_finalize},
-    {Py_tp_traverse, map_traverse},
-    {Py_tp_clear, map_clear},
-    {Py_tp_dealloc, finalize_and_free},
-    {0},
+    {Py_tp_new, map_new},           {Py_tp_iter, PyObject_SelfIter},
+    {Py_tp_iternext, map_next},     {Py_tp_methods, map_methods},
+    {Py_tp_finalize, map_finalize}, {Py_tp_traverse, map_traverse},
+    {Py_tp_dealloc, map_dealloc},   {0},
 };
 
-TYPE_SPEC(map, "MapIterator", sizeof(Map), TYPE_FLAGS);
+TYPE_SPEC(map, "MapBase", sizeof(Map), TYPE_FLAGS | Py_TPFLAGS_BASETYPE);

@@ -95,15 +95,13 @@ static int pool_traverse(PyObject *op, visitproc visit, void *arg)
 static void pool_dealloc(PyObject *op)
 {
     Pool *self = (Pool *)op;
-    PyTypeObject *type = Py_TYPE(self);
     PyObject_GC_UnTrack(self);
     PyObject_ClearWeakRefs(op);
     if (self->core) {
         tp_pool_free(self->core);
     }
     EACH_REFERENCE(Py_XDECREF);
-    type->tp_free(self);
-    Py_DECREF(type);
+    free_instance(op);
 }
 
 /* ---- Workers ---- */
@@ -190,14 +188,6 @@ static PyObject *pool_shutdown(PyObject *op, PyObject *args)
     return none_unless_error();
 }
 
-static PyObject *pool_close_for_exit(PyObject *op, PyObject *Py_UNUSED(ignored))
-{
-    Pool *self = (Pool *)op;
-    self->is_exiting = true;
-    tp_pool_shutdown(self->core, TP_SHUTDOWN, TP_FOREVER, NULL);
-    return none_unless_error();
-}
-
 static PyObject *pool_await_termination(PyObject *op, PyObject *timeout)
 {
     Pool *self = (Pool *)op;
@@ -263,11 +253,6 @@ static PyObject *pool_stats(PyObject *op, PyObject *Py_UNUSED(ignored))
                          s.rejected, s.concurrency, waits, runs);
 }
 
-static PyObject *pool_get_sizing(PyObject *op, void *Py_UNUSED(closure))
-{
-    return load_field(op, &((Pool *)op)->sizing);
-}
-
 static PyObject *pool_get_state(PyObject *op, void *Py_UNUSED(closure))
 {
     return PyLong_FromLong(tp_pool_state(((Pool *)op)->core));
@@ -291,7 +276,6 @@ static PyMethodDef pool_methods[] = {
     {"work", pool_work, METH_VARARGS, NULL},
     {"revoke", pool_revoke, METH_VARARGS, NULL},
     {"shutdown", pool_shutdown, METH_VARARGS, NULL},
-    {"close_for_exit", pool_close_for_exit, METH_NOARGS, NULL},
     {"await_termination", pool_await_termination, METH_O, NULL},
     {"take", pool_take, METH_O, NULL},
     {"drain", pool_drain, METH_NOARGS, NULL},
@@ -301,7 +285,6 @@ static PyMethodDef pool_methods[] = {
 };
 
 static PyGetSetDef pool_getset[] = {
-    {"sizing", pool_get_sizing, NULL, NULL, NULL},
     {"state", pool_get_state, NULL, NULL, NULL},
     {"queued", pool_get_queued, NULL, NULL, NULL},
     {"broken", pool_get_broken, NULL, NULL, NULL},
@@ -310,6 +293,8 @@ static PyGetSetDef pool_getset[] = {
 
 static PyMemberDef pool_members[] = {
     {"__weaklistoffset__", T_PYSSIZET, offsetof(Pool, weak_references), READONLY, NULL},
+    {"sizing", T_OBJECT_EX, offsetof(Pool, sizing), READONLY, NULL},
+    {"is_exiting", T_BOOL, offsetof(Pool, is_exiting), 0, NULL},
     {0},
 };
 

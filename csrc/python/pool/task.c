@@ -59,12 +59,6 @@ static PyObject *task_get_arguments(PyObject *op, void *Py_UNUSED(closure))
     return call_arguments(&((Task *)op)->call);
 }
 
-static PyObject *task_get_future(PyObject *op, void *Py_UNUSED(closure))
-{
-    Future *future = ((Task *)op)->future;
-    return Py_NewRef(future && !future->is_detached ? (PyObject *)future : Py_None);
-}
-
 static void task_finalize(PyObject *op)
 {
     Task *self = (Task *)op;
@@ -91,6 +85,14 @@ static int task_clear(PyObject *op)
     return 0;
 }
 
+/* That of tpool.Task has run the finalizer, and keeps a long chain from overflowing the stack. */
+static void task_dealloc(PyObject *op)
+{
+    PyObject_GC_UnTrack(op);
+    task_clear(op);
+    free_instance(op);
+}
+
 static PyMethodDef task_methods[] = {
     {"run", task_run, METH_NOARGS,
      "run($self, /)\n--\n\n"
@@ -101,21 +103,21 @@ static PyMethodDef task_methods[] = {
 
 static PyGetSetDef task_getset[] = {
     {"_arguments", task_get_arguments, NULL, NULL, NULL},
-    {"future", task_get_future, NULL, "Its future; None if it came from execute().", NULL},
     {0},
 };
 
 static PyMemberDef task_members[] = {
     {"fn", T_OBJECT, offsetof(Task, call.fn), READONLY, "The function to call."},
+    {"_future", T_OBJECT, offsetof(Task, future), READONLY, NULL},
     {"_keywords", T_OBJECT, offsetof(Task, call.kwnames), READONLY, NULL},
     {0},
 };
 
 static PyType_Slot task_slots[] = {
-    {Py_tp_members, task_members},      {Py_tp_methods, task_methods},
-    {Py_tp_getset, task_getset},        {Py_tp_finalize, task_finalize},
-    {Py_tp_traverse, task_traverse},    {Py_tp_clear, task_clear},
-    {Py_tp_dealloc, finalize_and_free}, {0},
+    {Py_tp_members, task_members},   {Py_tp_methods, task_methods},
+    {Py_tp_getset, task_getset},     {Py_tp_finalize, task_finalize},
+    {Py_tp_traverse, task_traverse}, {Py_tp_clear, task_clear},
+    {Py_tp_dealloc, task_dealloc},   {0},
 };
 
 TYPE_SPEC(task, "TaskBase", sizeof(Task), PRIVATE_TYPE_FLAGS | Py_TPFLAGS_BASETYPE);

@@ -30,16 +30,13 @@ static bool check_signals(void)
     return !PyErr_Occurred() && PyErr_CheckSignals() == 0;
 }
 
-void runtime_init(tp_runtime *runtime)
-{
-    *runtime = (tp_runtime){
-        .suspend = suspend,
-        .resume = resume,
-        .limit_wait = limit_wait,
-        .check_signals = check_signals,
-        .has_gil = HAS_GIL,
-    };
-}
+const tp_runtime python_runtime = {
+    .suspend = suspend,
+    .resume = resume,
+    .limit_wait = limit_wait,
+    .check_signals = check_signals,
+    .has_gil = HAS_GIL,
+};
 
 int yield_to_interpreter(ModuleState *state, tp_time *last)
 {

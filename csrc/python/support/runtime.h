@@ -4,7 +4,8 @@
 
 #include "python/support/state.h"
 
-void runtime_init(tp_runtime *runtime);
+/* Each interpreter has a copy, in its ModuleState. */
+extern const tp_runtime python_runtime;
 
 /* For each step of a loop that may run only C, and so never reach the interpreter's check for
  * signals and for threads that want the GIL. Every few milliseconds it calls an empty Python

@@ -15,7 +15,12 @@
 #define TYPE_SPEC(prefix, name, size, flags) \
     PyType_Spec prefix##_spec = {"tpool._core." name, size, 0, flags, prefix##_slots}
 
-/* The tp_dealloc of a type whose tp_finalize and tp_clear do all the work. */
-void finalize_and_free(PyObject *self);
+/* The last step of each tp_dealloc. */
+static inline void free_instance(PyObject *self)
+{
+    PyTypeObject *type = Py_TYPE(self);
+    type->tp_free(self);
+    Py_DECREF(type);
+}
 
 #endif
