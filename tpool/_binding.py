@@ -32,7 +32,7 @@ def _load_asyncio() -> None:
 class _ThisThread(_thread._local):
     """The extension hides `bridge` with a weak reference to the thread's latest asyncio bridge."""
 
-    bridge = type(None)  # calling it gives None, as calling a dead reference does
+    bridge: object = type(None)  # calling it gives None, as calling a dead reference does
 
 
 _core.bind(
@@ -62,6 +62,7 @@ _core.bind(
         "map_length_hint": maps.map_length_hint,
         "note_standard_wait": standard_waits.note_standard_wait,
         "patched_submit": patched.patched_submit,
+        "raise_from_stop": maps.raise_from_stop,
         "release_held_futures": overrides.release_held_futures,
         "report_failure": report.report_failure,
         "report_uncaught": report.report_uncaught,

@@ -21,11 +21,11 @@ _T = TypeVar("_T")
 _A = TypeVar("_A", bound=asyncio.Future[Any])
 _Seconds: TypeAlias = float | timedelta
 _Limits: TypeAlias = tuple[int, int, int, float, bool, int]  # from Sizing.for_core()
-_Histogram: TypeAlias = tuple[float, bytes]  # the total in seconds, and a uint64 for each bucket
+# The total in seconds; each bucket's bound as an int64 of nanoseconds; its count as a uint64.
+_Histogram: TypeAlias = tuple[float, bytes, bytes]
 
 MAX_WORKERS: Final[int]
 UNBOUNDED: Final[int]
-BUCKET_BOUNDS: Final[bytes]  # an int64 of nanoseconds for each bucket of a histogram
 # The names in the core's enums, in order and separated by spaces.
 POLICIES: Final[str]
 QUEUE_KINDS: Final[str]
@@ -72,6 +72,9 @@ class FutureBase(Generic[_T]):
 
 class StandardFuture(FutureBase[_T]):
     """Adds the standard future's private attributes."""
+
+    _tpool_value: Any  # the result or the exception; missing until there is one
+    _tpool_has_failed: bool
 
 @final
 class Completions:

@@ -7,16 +7,10 @@
 
 /* ---- Threads ---- */
 
-/* A new reference, or NULL without an exception once the pool has terminated. */
-static PyObject *pool_threads(Pool *pool)
-{
-    return load_field(pool, &pool->threads);
-}
-
 /* Returns None, or the exception that kept the thread from starting. Raises if interrupted. */
 static PyObject *ask_to_start(Pool *pool, tp_ticket ticket)
 {
-    PyObject *threads = Py_IsFinalizing() ? NULL : pool_threads(pool);
+    PyObject *threads = Py_IsFinalizing() ? NULL : load_field(pool, &pool->threads);
     PyObject *answer =
         threads ? PyObject_CallMethod(threads, "start", "OK", pool, (unsigned long long)ticket)
                 : PyObject_CallFunction(PyExc_RuntimeError, "s",
@@ -47,7 +41,7 @@ static tp_start_failure start_thread(void *context, tp_pool *Py_UNUSED(core), tp
 static void free_start_error(void *context, void *error, bool is_unreported)
 {
     Pool *pool = context;
-    PyObject *threads = is_unreported ? pool_threads(pool) : NULL;
+    PyObject *threads = is_unreported ? load_field(pool, &pool->threads) : NULL;
     if (threads) {
         call_method_anyway(threads, pool->state->str.warn, error);
         Py_DECREF(threads);
@@ -55,26 +49,22 @@ static void free_start_error(void *context, void *error, bool is_unreported)
     Py_DECREF(error);
 }
 
-static bool initialize(void *context, tp_worker *worker)
+static bool initialize(void *Py_UNUSED(context), tp_worker *worker)
 {
     Worker *self = tp_worker_data(worker);
-    PyObject *threads = pool_threads(context);
-    self->variables = PyObject_CallMethod(threads, "initialize", "(O)", self->thread);
+    self->variables = PyObject_CallMethod(self->pool->threads, "initialize", "(O)", self->thread);
     if (!self->variables) {
         log_error(self->pool->state, "starting", self->thread);
     }
-    Py_DECREF(threads);
     return self->variables && PyTuple_CheckExact(self->variables);
 }
 
-static void finalize(void *context, tp_worker *worker, bool is_initialized)
+static void finalize(void *Py_UNUSED(context), tp_worker *worker, bool is_initialized)
 {
     Worker *self = tp_worker_data(worker);
     PyObject *earlier = PyErr_GetRaisedException();
-    PyObject *threads = pool_threads(context);
-    Py_XDECREF(PyObject_CallMethod(threads, "finalize", "Oii", self->thread, is_initialized,
-                                   tp_pool_state(self->pool->core) == TP_RUNNING));
-    Py_DECREF(threads);
+    Py_XDECREF(PyObject_CallMethod(self->pool->threads, "finalize", "Oii", self->thread,
+                                   is_initialized, tp_pool_state(self->pool->core) == TP_RUNNING));
     Py_CLEAR(self->variables);
     restore_error(earlier);
     worker_log_stray_error(self);
@@ -165,9 +155,8 @@ const tp_host python_host = {
 
 /* Has room for `room` jobs, since nothing may be allocated under the pool's lock. */
 typedef struct {
-    PyObject
-        *objects; /* a list with each job's thread, and then its future or its batch's function */
-    double *seconds; /* since each job started */
+    PyObject *objects; /* a list: each job's thread, then its future or its batch's function */
+    double *seconds;   /* since each job started */
     Py_ssize_t count, room;
 } RunningJobs;
 

@@ -87,12 +87,7 @@ static int add_constants(PyObject *module)
     OR_FAIL(PyModule_AddStringConstant(module, "POLICIES", TP_EACH_POLICY(NAME_OF)))
     OR_FAIL(PyModule_AddStringConstant(module, "STATES", TP_EACH_STATE(NAME_OF)))
     OR_FAIL(PyModule_AddIntConstant(module, "MAX_WORKERS", TP_MAX_WORKERS))
-    OR_FAIL(PyModule_AddIntConstant(module, "UNBOUNDED", TP_UNBOUNDED))
-    PyObject *bounds =
-        PyBytes_FromStringAndSize((const char *)tp_bucket_bounds, sizeof tp_bucket_bounds);
-    int result = PyModule_AddObjectRef(module, "BUCKET_BOUNDS", bounds);
-    Py_XDECREF(bounds);
-    return result;
+    return PyModule_AddIntConstant(module, "UNBOUNDED", TP_UNBOUNDED);
 }
 
 static int module_exec(PyObject *module)

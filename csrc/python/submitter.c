@@ -52,12 +52,9 @@ static PyObject *submitter_get_pool(PyObject *op, void *Py_UNUSED(closure))
 static int submitter_set_pool(PyObject *op, PyObject *value, void *Py_UNUSED(closure))
 {
     Submitter *self = (Submitter *)op;
-    if (!value || !Py_IS_TYPE(value, state_of(self)->pool_type) || self->executor) {
-        PyErr_SetString(PyExc_TypeError, "only an executor has a pool, and it must be a Pool");
-        return -1;
-    }
     Pool *unset = NULL;
-    if (!atomic_compare_exchange_strong(&self->pool, &unset, (Pool *)value)) {
+    bool is_valid = value && Py_IS_TYPE(value, state_of(self)->pool_type) && !self->executor;
+    if (!is_valid || !atomic_compare_exchange_strong(&self->pool, &unset, (Pool *)value)) {
         PyErr_Format(PyExc_RuntimeError, "%s.__init__() has already been called",
                      Py_TYPE(self)->tp_name);
         return -1;

@@ -61,13 +61,39 @@ class Future(_core.StandardFuture[T], concurrent.futures.Future[T]):
                 return False
             return super().set_running_or_notify_cancel()
 
+    # These two share one field, in which an exception takes precedence.
+
+    @property
+    def _result(self) -> Any:
+        return self._tpool_value_if(has_failed=False)
+
+    @_result.setter
+    def _result(self, result: Any) -> None:
+        if not self._tpool_has_failed:
+            self._tpool_value = result
+
+    @property
+    def _exception(self) -> Any:
+        return self._tpool_value_if(has_failed=True)
+
+    @_exception.setter
+    def _exception(self, error: Any) -> None:
+        if error is not None or self._tpool_has_failed:
+            self._tpool_value, self._tpool_has_failed = error, error is not None
+
+    def _tpool_value_if(self, has_failed: bool) -> Any:
+        self.done()  # which, in a forked child, fails a future of the parent's
+        value = getattr(self, "_tpool_value", None)
+        return value if self._tpool_has_failed == has_failed else None
+
     def _get_snapshot(self) -> tuple[bool, bool, Any, BaseException | None]:
         """For asyncio in Python 3.15 and later: done, cancelled, the result and the exception."""
         if not self.done():
             return False, False, None, None
         if self.cancelled():
             return True, True, None, None
-        return True, False, self._result, self.exception()
+        error = self.exception()
+        return True, False, self.result() if error is None else None, error
 
 
 class ScheduledFuture(Future[T]):

@@ -61,6 +61,13 @@ def map_length_hint(iterators: tuple[Iterator[Any], ...] | None, under_way: int)
     return unread + under_way if 0 <= unread <= _MAX_LENGTH_HINT else NotImplemented
 
 
+def raise_from_stop(cause: StopIteration) -> None:
+    """Left alone, a call's StopIteration would end the reader's loop as if all were well."""
+    error = RuntimeError("generator raised StopIteration")
+    error.__context__ = cause
+    raise error from cause
+
+
 def _is_plain_sequence(iterable: object) -> bool:
     """Reading these runs no Python code and never blocks, and their lengths fit a machine word."""
     if type(iterable) is range:

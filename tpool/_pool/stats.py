@@ -11,8 +11,6 @@ from typing import Any
 from .. import _core
 from .._support.state import State
 
-_BOUNDS = [bound / 1e9 for bound in memoryview(_core.BUCKET_BOUNDS).cast("q")[:-1]] + [math.inf]
-
 
 @dataclass(frozen=True, slots=True)
 class Histogram:
@@ -93,9 +91,10 @@ def running_tasks(pool: _core.Pool) -> list[RunningTask]:
     return tasks
 
 
-def _histogram(packed: tuple[float, bytes] | None) -> Histogram | None:
+def _histogram(packed: tuple[float, bytes, bytes] | None) -> Histogram | None:
     if packed is None:
         return None
-    total, counts = packed
+    total, nanoseconds, counts = packed
+    bounds = [bound / 1e9 for bound in memoryview(nanoseconds).cast("q")[:-1]] + [math.inf]
     cumulative = list(itertools.accumulate(memoryview(counts).cast("Q")))
-    return Histogram(cumulative[-1], total, tuple(zip(_BOUNDS, cumulative, strict=True)))
+    return Histogram(cumulative[-1], total, tuple(zip(bounds, cumulative, strict=True)))

@@ -140,14 +140,12 @@ static PyObject *expire(PyObject *op, PyObject *Py_UNUSED(ignored))
 static PyMethodDef expire_def = {"expire", expire, METH_NOARGS, NULL};
 
 /* The loop keeps the time of a task that waits for room under block_timeout. */
-static void limit_wait_for_room(ModuleState *state, PyObject *object, PyObject *awaitable)
+static void limit_wait_for_room(Future *future, PyObject *awaitable)
 {
-    const Future *future = (Future *)object;
-    if (future_is_plain(state, object) && future->waits_for_room &&
-        future->pool->block_timeout != TP_FOREVER) {
+    if (future->waits_for_room && future->pool->block_timeout != TP_FOREVER) {
         Py_XDECREF(PyObject_CallMethod(awaitable, "_expire_later", "dN",
                                        as_seconds(future->pool->block_timeout),
-                                       PyCFunction_New(&expire_def, object)));
+                                       PyCFunction_New(&expire_def, (PyObject *)future)));
     }
 }
 
@@ -171,8 +169,9 @@ static void connect(Completions *bridge, PyObject *future, PyObject *awaitable)
     if (PyObject_SetAttr(awaitable, state->str._source, future) == 0) {
         schedule_poll(bridge);
     }
-    if (!PyErr_Occurred() && completions_watch(bridge, future, awaitable) == 0) {
-        limit_wait_for_room(state, future, awaitable);
+    if (!PyErr_Occurred() && completions_watch(bridge, future, awaitable) == 0 &&
+        future_is_plain(state, future)) {
+        limit_wait_for_room((Future *)future, awaitable);
     }
     if (PyErr_Occurred()) { /* nobody will get the result */
         call_method_anyway(future, state->str.cancel, NULL);

@@ -189,10 +189,8 @@ void future_call_back(Future *future, PyObject *callback)
     PyObject *earlier = PyErr_GetRaisedException();
     PyObject *result = PyObject_CallOneArg(callback, (PyObject *)future);
     if (!result && PyErr_ExceptionMatches(PyExc_Exception)) {
-        PyObject *error = PyErr_GetRaisedException();
-        result = PyObject_CallFunctionObjArgs(future_state(future)->py.log_callback_error, future,
-                                              error, NULL);
-        Py_DECREF(error);
+        result = PyObject_CallFunction(future_state(future)->py.log_callback_error, "ON", future,
+                                       PyErr_GetRaisedException());
     }
     Py_XDECREF(result);
     restore_error(earlier);
@@ -279,16 +277,4 @@ bool future_cancel(Future *future)
     future_preempt(future, future->pool ? CANCELLATION : (Outcome){.phase = CANCELLED});
     Phase phase = future_stored_phase(future);
     return phase == CANCELLED || phase == CANCELLED_AND_NOTIFIED;
-}
-
-/* A periodic task may be running although its future has been cancelled. */
-bool future_interrupt(Future *future)
-{
-    ObjectLock lock;
-    lock_object(&lock, future); /* so the task cannot finish meanwhile */
-    bool may_run = future_stored_phase(future) <= RUNNING || future->task.kind == TP_PERIODIC;
-    bool is_interrupted =
-        future->pool && may_run && tp_pool_interrupt(future->pool->core, &future->task);
-    unlock_object(&lock);
-    return is_interrupted;
 }

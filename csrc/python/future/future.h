@@ -200,7 +200,6 @@ void future_log_if_unread(Future *future, Outcome outcome);
  * has started alone. Says whether it ended the future. */
 bool future_preempt(Future *future, Outcome outcome);
 bool future_cancel(Future *future);
-bool future_interrupt(Future *future);
 
 /* ---- wait.c: reading it ---- */
 

@@ -52,9 +52,16 @@ static PyObject *method_cancel(PyObject *op, PyObject *Py_UNUSED(ignored))
     return unless_error(PyBool_FromLong(future_cancel((Future *)op)));
 }
 
+/* A periodic task may be running although its future has been cancelled. */
 static PyObject *method_interrupt(PyObject *op, PyObject *Py_UNUSED(ignored))
 {
-    return PyBool_FromLong(future_interrupt((Future *)op));
+    Future *self = (Future *)op;
+    ObjectLock lock;
+    lock_object(&lock, self); /* so the task cannot finish meanwhile */
+    bool may_run = future_stored_phase(self) <= RUNNING || self->task.kind == TP_PERIODIC;
+    bool is_running = self->pool && may_run && tp_pool_interrupt(self->pool->core, &self->task);
+    unlock_object(&lock);
+    return PyBool_FromLong(is_running);
 }
 
 static PyObject *method_cancelled(PyObject *op, PyObject *Py_UNUSED(ignored))

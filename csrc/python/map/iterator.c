@@ -220,17 +220,6 @@ static void end(Map *self, bool has_raised)
     Py_CLEAR(self->completions);
 }
 
-/* Left alone, it would end the caller's loop as if all were well. */
-static void replace_stop_iteration(void)
-{
-    PyObject *cause = PyErr_GetRaisedException();
-    PyErr_SetString(PyExc_RuntimeError, "generator raised StopIteration");
-    PyObject *error = PyErr_GetRaisedException();
-    PyException_SetContext(error, Py_NewRef(cause));
-    PyException_SetCause(error, cause);
-    PyErr_SetRaisedException(error);
-}
-
 Py_NO_INLINE static PyObject *next_or_end(Map *self)
 {
     PyObject *result = !self->completions ? NULL
@@ -238,7 +227,9 @@ Py_NO_INLINE static PyObject *next_or_end(Map *self)
                                           : next_unordered(self);
     if (!result) {
         if (PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_StopIteration)) {
-            replace_stop_iteration();
+            PyObject *cause = PyErr_GetRaisedException();
+            call_anyway(self->state->py.raise_from_stop, cause);
+            Py_DECREF(cause);
         }
         end(self, PyErr_Occurred() != NULL);
     }

@@ -235,9 +235,11 @@ static PyObject *pool_make_future(PyObject *op, PyObject *Py_UNUSED(ignored))
 
 static PyObject *histogram_as_tuple(const Pool *self, const tp_histogram *histogram)
 {
-    return self->timings ? Py_BuildValue("dy#", histogram->total / (double)TP_SECOND,
-                                         histogram->counts, (Py_ssize_t)sizeof histogram->counts)
-                         : Py_NewRef(Py_None);
+    if (!self->timings) {
+        Py_RETURN_NONE;
+    }
+    return Py_BuildValue("dy#y#", histogram->total / (double)TP_SECOND, tp_bucket_bounds,
+                         sizeof tp_bucket_bounds, histogram->counts, sizeof histogram->counts);
 }
 
 static PyObject *pool_stats(PyObject *op, PyObject *Py_UNUSED(ignored))

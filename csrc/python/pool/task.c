@@ -13,11 +13,12 @@ PyObject *task_new(Future *future, bool takes_over)
 {
     PyTypeObject *type = (PyTypeObject *)future->pool->state->py.Task;
     Task *task = (Task *)type->tp_alloc(type, 0);
-    if (task) {
-        task->future = (Future *)Py_NewRef(future);
-        task->call = call_copy(&future->call);
-        atomic_init(&task->may_run, takes_over);
+    if (!task || call_copy(&task->call, &future->call) < 0) {
+        Py_XDECREF(task);
+        return NULL;
     }
+    task->future = (Future *)Py_NewRef(future);
+    atomic_init(&task->may_run, takes_over);
     return (PyObject *)task;
 }
 
@@ -52,11 +53,6 @@ static PyObject *task_run(PyObject *op, PyObject *Py_UNUSED(ignored))
         run_here(self->future, &self->call);
     }
     return none_unless_error();
-}
-
-static PyObject *task_get_arguments(PyObject *op, void *Py_UNUSED(closure))
-{
-    return call_arguments(&((Task *)op)->call);
 }
 
 static void task_finalize(PyObject *op)
@@ -101,23 +97,22 @@ static PyMethodDef task_methods[] = {
     {0},
 };
 
-static PyGetSetDef task_getset[] = {
-    {"_arguments", task_get_arguments, NULL, NULL, NULL},
-    {0},
-};
-
 static PyMemberDef task_members[] = {
     {"fn", T_OBJECT, offsetof(Task, call.fn), READONLY, "The function to call."},
+    {"_arguments", T_OBJECT, offsetof(Task, call.args[1]), READONLY, NULL},
     {"_future", T_OBJECT, offsetof(Task, future), READONLY, NULL},
     {"_keywords", T_OBJECT, offsetof(Task, call.kwnames), READONLY, NULL},
     {0},
 };
 
 static PyType_Slot task_slots[] = {
-    {Py_tp_members, task_members},   {Py_tp_methods, task_methods},
-    {Py_tp_getset, task_getset},     {Py_tp_finalize, task_finalize},
-    {Py_tp_traverse, task_traverse}, {Py_tp_clear, task_clear},
-    {Py_tp_dealloc, task_dealloc},   {0},
+    {Py_tp_members, task_members},
+    {Py_tp_methods, task_methods},
+    {Py_tp_finalize, task_finalize},
+    {Py_tp_traverse, task_traverse},
+    {Py_tp_clear, task_clear},
+    {Py_tp_dealloc, task_dealloc},
+    {0},
 };
 
 TYPE_SPEC(task, "TaskBase", sizeof(Task), PRIVATE_TYPE_FLAGS | Py_TPFLAGS_BASETYPE);

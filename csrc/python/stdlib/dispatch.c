@@ -129,30 +129,22 @@ PyObject *dispatch_submit(const Dispatch *dispatch, const CallView *view)
                : submit_past_override(dispatch->executor, &dispatch->options, view);
 }
 
-/* On an executor, this is what an override reaches as super().submit. */
-static PyObject *submit_to_executor(Submitter *self, const CallView *view)
-{
-    Pool *pool = submitter_pool(self);
-    if (!pool) {
-        return NULL;
-    }
-    if (atomic_load_explicit(&pool->open_overrides, memory_order_relaxed) ||
-        Py_IS_TYPE(view->fn, (PyTypeObject *)pool->state->py.CallWithOptions)) {
-        return call_view_forward(view, pool->state->py.submit_inside_override, (PyObject *)self);
-    }
-    return submit_past_override(self, &self->options, view);
-}
-
+/* On an executor, this is also what an override reaches as super().submit. */
 PyObject *submitter_submit(PyObject *op, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames)
 {
     Submitter *self = (Submitter *)op;
     CallView view;
-    if (call_view_parse(&view, "submit", 0, args, nargs, kwnames) < 0) {
+    Pool *pool = submitter_pool(self);
+    if (!pool || call_view_parse(&view, "submit", 0, args, nargs, kwnames) < 0) {
         return NULL;
     }
-    if (!self->executor) {
-        return submit_to_executor(self, &view);
+    if (self->executor) {
+        Dispatch dispatch;
+        return dispatch_init(&dispatch, self) < 0 ? NULL : dispatch_submit(&dispatch, &view);
     }
-    Dispatch dispatch;
-    return dispatch_init(&dispatch, self) < 0 ? NULL : dispatch_submit(&dispatch, &view);
+    if (atomic_load_explicit(&pool->open_overrides, memory_order_relaxed) ||
+        Py_IS_TYPE(view.fn, (PyTypeObject *)pool->state->py.CallWithOptions)) {
+        return call_view_forward(&view, pool->state->py.submit_inside_override, op);
+    }
+    return submit_past_override(self, &self->options, &view);
 }

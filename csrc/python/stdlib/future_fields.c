@@ -2,14 +2,6 @@
 #include "python/future/future.h"
 #include "python/support/types.h"
 
-static int refuse_deletion(const PyObject *value)
-{
-    if (!value) {
-        PyErr_SetString(PyExc_AttributeError, "a future's private attributes cannot be deleted");
-    }
-    return value ? 0 : -1;
-}
-
 static PyObject *get_state(PyObject *op, void *Py_UNUSED(closure))
 {
     Future *self = (Future *)op;
@@ -34,50 +26,15 @@ static void overwrite_phase(Future *self, Phase phase)
 static int set_state(PyObject *op, PyObject *value, void *Py_UNUSED(closure))
 {
     Future *self = (Future *)op;
-    if (refuse_deletion(value) < 0) {
-        return -1;
-    }
-    for (Phase phase = PENDING; phase < PHASES && PyUnicode_Check(value); phase++) {
+    for (Phase phase = PENDING; phase < PHASES && value && PyUnicode_Check(value); phase++) {
         if (PyUnicode_Compare(value, phase_name(future_state(self), phase)) == 0) {
             overwrite_phase(self, phase);
             return PyErr_Occurred() ? -1 : 0;
         }
     }
-    PyErr_Format(PyExc_ValueError, "_state must be a standard future's state, not %R", value);
+    PyErr_SetString(value ? PyExc_ValueError : PyExc_AttributeError,
+                    "_state must be a standard future's state");
     return -1;
-}
-
-/* `_result` and `_exception` share a field, and an exception takes precedence. */
-static PyObject *get_value(PyObject *op, void *is_exception)
-{
-    Future *self = (Future *)op;
-    future_phase(self);
-    ObjectLock lock;
-    lock_object(&lock, self);
-    bool has_it = self->value && self->has_failed == (is_exception != NULL);
-    PyObject *value = Py_NewRef(has_it ? self->value : Py_None);
-    unlock_object(&lock);
-    return value;
-}
-
-static int set_value(PyObject *op, PyObject *value, void *is_exception)
-{
-    Future *self = (Future *)op;
-    if (refuse_deletion(value) < 0) {
-        return -1;
-    }
-    bool fails = is_exception && value != Py_None;
-    PyObject *old = NULL;
-    ObjectLock lock;
-    lock_object(&lock, self);
-    if (fails || self->has_failed == (is_exception != NULL)) {
-        old = self->value;
-        self->value = Py_NewRef(value);
-        self->has_failed = fails;
-    }
-    unlock_object(&lock);
-    Py_XDECREF(old);
-    return 0;
 }
 
 static PyObject *get_extra(PyObject *op, void *closure)
@@ -100,11 +57,9 @@ static PyObject *get_extra(PyObject *op, void *closure)
 static int set_extra(PyObject *op, PyObject *value, void *closure)
 {
     Extra which = *(const Extra *)closure;
-    if (refuse_deletion(value) < 0) {
-        return -1;
-    }
-    if (which != CONDITION && !PyList_Check(value)) {
-        PyErr_Format(PyExc_TypeError, "expected a list, not %s", Py_TYPE(value)->tp_name);
+    if (!value || (which != CONDITION && !PyList_Check(value))) {
+        PyErr_SetString(value ? PyExc_TypeError : PyExc_AttributeError,
+                        "a future needs a condition, and lists of waiters and of callbacks");
         return -1;
     }
     return future_set_extra((Future *)op, which, Py_NewRef(value));
@@ -112,20 +67,25 @@ static int set_extra(PyObject *op, PyObject *value, void *closure)
 
 /* Closures: only read. */
 static Extra condition = CONDITION, waiters = WAITERS, callbacks = CALLBACKS;
-static bool exception = true;
 
 static PyGetSetDef standard_future_getset[] = {
     {"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict, NULL, NULL},
     {"_state", get_state, set_state, NULL, NULL},
-    {"_result", get_value, set_value, NULL, NULL},
-    {"_exception", get_value, set_value, NULL, &exception},
     {"_condition", get_extra, set_extra, NULL, &condition},
     {"_waiters", get_extra, set_extra, NULL, &waiters},
     {"_done_callbacks", get_extra, set_extra, NULL, &callbacks},
     {0},
 };
 
+/* tpool.Future makes `_result` and `_exception` of these. */
+static PyMemberDef standard_future_members[] = {
+    {"_tpool_value", T_OBJECT_EX, offsetof(Future, value), 0, NULL},
+    {"_tpool_has_failed", T_BOOL, offsetof(Future, has_failed), 0, NULL},
+    {0},
+};
+
 static PyType_Slot standard_future_slots[] = {
+    {Py_tp_members, standard_future_members},
     {Py_tp_getset, standard_future_getset},
     {Py_tp_dealloc, future_dealloc},
     {0},

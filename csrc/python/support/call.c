@@ -72,14 +72,14 @@ static CallView view_of(const Call *call)
     return (CallView){call->fn, args, count - count_keywords(call->kwnames), call->kwnames};
 }
 
-Call call_copy(const Call *call)
+int call_copy(Call *copy, const Call *call)
 {
-    return (Call){
-        Py_XNewRef(call->fn),
-        {Py_XNewRef(call->args[0]), Py_XNewRef(call->args[1])},
-        Py_XNewRef(call->kwnames),
-        Py_XNewRef(call->context),
-    };
+    CallView view = view_of(call);
+    copy->fn = Py_XNewRef(call->fn);
+    copy->args[1] = tuple_of(view.args, view.nargs + count_keywords(view.kwnames));
+    copy->kwnames = Py_XNewRef(call->kwnames);
+    copy->context = Py_XNewRef(call->context);
+    return copy->args[1] ? 0 : -1;
 }
 
 void call_clear(Call *call)
@@ -134,10 +134,4 @@ PyObject *call_invoke(const Call *call, PyObject *variables)
 {
     CallView view = view_of(call);
     return call_in_context(call->context, variables, &view);
-}
-
-PyObject *call_arguments(const Call *call)
-{
-    CallView view = view_of(call);
-    return tuple_of(view.args, view.nargs + count_keywords(view.kwnames));
 }

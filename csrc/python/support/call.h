@@ -30,7 +30,8 @@ int call_view_parse(CallView *view, const char *method, Py_ssize_t position, PyO
 PyObject *call_view_forward(const CallView *view, PyObject *callable, PyObject *first);
 
 int call_init(Call *call, const CallView *view);
-Call call_copy(const Call *call);
+/* Into an empty call, which gets its arguments as a tuple however few they are. */
+int call_copy(Call *copy, const Call *call);
 void call_clear(Call *call);
 int call_traverse(const Call *call, visitproc visit, void *arg);
 
@@ -38,8 +39,5 @@ int call_traverse(const Call *call, visitproc visit, void *arg);
 PyObject *call_invoke(const Call *call, PyObject *variables);
 /* The same. `context` may be NULL. */
 PyObject *call_in_context(PyObject *context, PyObject *variables, const CallView *view);
-
-/* A tuple of the positional arguments, followed by the values of the keyword arguments. */
-PyObject *call_arguments(const Call *call);
 
 #endif

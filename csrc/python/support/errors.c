@@ -35,9 +35,8 @@ void call_method_anyway(PyObject *self, PyObject *name, PyObject *argument)
 void log_error(ModuleState *state, const char *doing, PyObject *culprit)
 {
     PyObject *error = PyErr_GetRaisedException();
-    Py_XDECREF(PyObject_CallFunction(state->py.log_error, "sOO", doing, culprit, error));
+    Py_XDECREF(PyObject_CallFunction(state->py.log_error, "sON", doing, culprit, error));
     report_and_restore(NULL);
-    Py_DECREF(error);
 }
 
 bool is_from_signal(ModuleState *state, PyObject *error, PyObject *handlers)

@@ -18,18 +18,17 @@
     X(Future) X(Interrupted) X(RejectedError) X(Relay) X(RunFuture) X(ScheduledFuture) X(Task) \
     X(View) X(as_exception) X(call_override) X(checked_option) X(do_nothing) X(get_running_loop) \
     X(hold_future) X(installed_handlers) X(is_from_signal) X(load_asyncio) X(log_callback_error) \
-    X(log_error) X(map_length_hint) X(note_standard_wait) X(patched_submit) \
+    X(log_error) X(map_length_hint) X(note_standard_wait) X(patched_submit) X(raise_from_stop) \
     X(release_held_futures) X(report_failure) X(report_uncaught) X(seconds) X(standard_code) \
-    X(standard_executor) X(standard_submit) X(submit_inside_override) \
-    X(this_thread)
+    X(standard_executor) X(standard_submit) X(submit_inside_override) X(this_thread)
 
 /* Interned strings. */
 #define EACH_NAME(X) \
     X(CANCELLED) X(CANCELLED_AND_NOTIFIED) X(FINISHED) X(PENDING) X(RUNNING) X(_copy_outcome) \
-    X(_deliver) X(_source) X(_tpool_reject) X(acquire) X(add_cancelled) \
-    X(add_done_callback) X(add_exception) X(add_result) X(bridge) X(call_soon) \
-    X(call_soon_threadsafe) X(cancel) X(close) X(delay) X(done) X(front) X(get_loop) X(hold) \
-    X(notify_all) X(priority) X(release) X(report) X(submit) X(terminated) X(warn)
+    X(_deliver) X(_source) X(_tpool_reject) X(acquire) X(add_cancelled) X(add_done_callback) \
+    X(add_exception) X(add_result) X(bridge) X(call_soon) X(call_soon_threadsafe) X(cancel) \
+    X(close) X(delay) X(done) X(front) X(get_loop) X(hold) X(notify_all) X(priority) X(release) \
+    X(report) X(submit) X(terminated) X(warn)
 // clang-format on
 
 #define TYPE_FIELD(name, base) PyTypeObject *name##_type;
@@ -68,7 +67,7 @@ typedef struct {
     int timings, propagate_context, stop_on_error;
 
     /* Its lock. */
-    PyObject *threads; /* the WorkerThreads, until the pool has terminated */
+    PyObject *threads; /* the WorkerThreads, until termination; so workers need no lock for it */
     PyObject *sizing;  /* the Sizing that the core's limits were made from */
 
     PyObject *weak_references;
