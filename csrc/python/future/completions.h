@@ -39,7 +39,7 @@ static inline Watch *watch_at(tp_link *link)
 
 Completions *completions_new(ModuleState *state);
 /* Watches a future of any kind. One that is done is posted at once. */
-int completions_watch(Completions *self, PyObject *future, PyObject *note);
+int completions_watch(Completions *self, PyObject *source, PyObject *note);
 /* Watches a job that the caller has posted when it ends. `source` keeps the job alive. */
 Watch *completions_add(Completions *self, PyObject *source, tp_pool *pool, tp_job job);
 /* For a watch that has been popped or removed. */

@@ -23,6 +23,6 @@ PyObject *submitter_submit(PyObject *op, PyObject *const *args, Py_ssize_t nargs
 /* For tpool/_compat/overrides.py and patched.py. */
 PyObject *submitter_for_helpers(PyObject *op, PyObject *holds);
 PyObject *submitter_describe(PyObject *op, void *closure);
-PyObject *submitter_admit(PyObject *op, PyObject *future);
+PyObject *submitter_admit(PyObject *op, PyObject *object);
 
 #endif
