@@ -3,14 +3,14 @@
 #include "python/host.h"
 
 #include "python/map/batch.h"
-#include "python/support/arguments.h"
+#include "python/support/times.h"
 
 /* ---- Threads ---- */
 
 /* Returns None, or the exception that kept the thread from starting. Raises if interrupted. */
 static PyObject *ask_to_start(Pool *pool, tp_ticket ticket)
 {
-    PyObject *threads = Py_IsFinalizing() ? NULL : pool_threads(pool);
+    PyObject *threads = Py_IsFinalizing() ? NULL : load_field(pool, &pool->threads);
     PyObject *answer =
         threads ? PyObject_CallMethod(threads, "start", "OK", pool, (unsigned long long)ticket)
                 : PyObject_CallFunction(PyExc_RuntimeError, "s",
@@ -41,7 +41,7 @@ static tp_start_failure start_thread(void *context, tp_pool *Py_UNUSED(core), tp
 static void free_start_error(void *context, void *error, bool is_unreported)
 {
     Pool *pool = context;
-    PyObject *threads = is_unreported ? pool_threads(pool) : NULL;
+    PyObject *threads = is_unreported ? load_field(pool, &pool->threads) : NULL;
     if (threads) {
         call_method_anyway(threads, pool->state->str.warn, error);
         Py_DECREF(threads);
@@ -49,26 +49,22 @@ static void free_start_error(void *context, void *error, bool is_unreported)
     Py_DECREF(error);
 }
 
-static bool initialize(void *context, tp_worker *worker)
+static bool initialize(void *Py_UNUSED(context), tp_worker *worker)
 {
     Worker *self = tp_worker_data(worker);
-    PyObject *threads = pool_threads(context);
-    self->variables = PyObject_CallMethod(threads, "initialize", "(O)", self->thread);
+    self->variables = PyObject_CallMethod(self->pool->threads, "initialize", "(O)", self->thread);
     if (!self->variables) {
         log_error(self->pool->state, "starting", self->thread);
     }
-    Py_DECREF(threads);
     return self->variables && PyTuple_CheckExact(self->variables);
 }
 
-static void finalize(void *context, tp_worker *worker, bool is_initialized)
+static void finalize(void *Py_UNUSED(context), tp_worker *worker, bool is_initialized)
 {
     Worker *self = tp_worker_data(worker);
     PyObject *earlier = PyErr_GetRaisedException();
-    PyObject *threads = pool_threads(context);
-    Py_XDECREF(PyObject_CallMethod(threads, "finalize", "Oii", self->thread, is_initialized,
-                                   tp_pool_state(self->pool->core) == TP_RUNNING));
-    Py_DECREF(threads);
+    Py_XDECREF(PyObject_CallMethod(self->pool->threads, "finalize", "Oii", self->thread,
+                                   is_initialized, tp_pool_state(self->pool->core) == TP_RUNNING));
     Py_CLEAR(self->variables);
     restore_error(earlier);
     worker_log_stray_error(self);
@@ -78,11 +74,7 @@ static void finalize(void *context, tp_worker *worker, bool is_initialized)
 static void terminated(void *context)
 {
     Pool *pool = context;
-    ObjectLock lock;
-    lock_object(&lock, pool);
-    PyObject *threads = pool->threads;
-    pool->threads = NULL;
-    unlock_object(&lock);
+    PyObject *threads = swap_field(pool, &pool->threads, NULL);
     if (threads && !pool->is_orphan) {
         call_method_anyway(threads, pool->state->str.terminated, NULL);
     }
@@ -161,66 +153,40 @@ const tp_host python_host = {
 
 /* ---- What the workers are running ---- */
 
+/* Has room for `room` jobs, since nothing may be allocated under the pool's lock. */
 typedef struct {
-    PyObject *thread;
-    PyObject *owner; /* a Future or a Batch */
-    tp_time started;
-} RunningJob;
-
-typedef struct {
-    RunningJob *jobs;
-    size_t count, room;
+    PyObject *objects; /* a list: each job's thread, then its future or its batch's function */
+    double *seconds;   /* since each job started */
+    Py_ssize_t count, room;
 } RunningJobs;
 
-/* Under the pool's lock, where a reference may be taken but not dropped. */
 static void note_job(void *closure, void *worker, tp_task *task, tp_time started)
 {
-    RunningJobs *all = closure;
-    if (all->count < all->room) {
-        void *owner = task->kind == TP_BATCH ? (void *)batch_of(task) : (void *)future_of(task);
-        all->jobs[all->count++] =
-            (RunningJob){Py_NewRef(((Worker *)worker)->thread), Py_NewRef(owner), started};
+    RunningJobs *jobs = closure;
+    if (jobs->count < jobs->room) {
+        void *owner = task->kind == TP_BATCH ? batch_of(task)->fn : (void *)future_of(task);
+        PyList_SET_ITEM(jobs->objects, 2 * jobs->count, Py_NewRef(((Worker *)worker)->thread));
+        PyList_SET_ITEM(jobs->objects, (2 * jobs->count) + 1, Py_NewRef(owner));
+        jobs->seconds[jobs->count++] = as_seconds(tp_now() - started);
     }
 }
 
-static void append_job(const Pool *pool, PyObject *list, const RunningJob *job)
+PyObject *module_running_jobs(PyObject *module, PyObject *args)
 {
-    PyObject *fn = Py_IS_TYPE(job->owner, pool->state->batch_type)
-                       ? Py_NewRef(((Batch *)job->owner)->fn)
-                       : future_function((Future *)job->owner);
-    if (!fn) {
-        return; /* it has returned since */
+    const ModuleState *state = PyModule_GetState(module);
+    Pool *pool;
+    RunningJobs jobs = {0};
+    if (!PyArg_ParseTuple(args, "O!n", state->pool_type, &pool, &jobs.room) ||
+        !(jobs.objects = PyList_New(2 * jobs.room))) {
+        return NULL;
     }
-    PyObject *elapsed = pool->timings ? PyFloat_FromDouble(as_seconds(tp_now() - job->started))
-                                      : Py_NewRef(Py_None);
-    PyObject *row = Py_BuildValue("ONN", job->thread, fn, elapsed);
-    if (row) {
-        PyList_Append(list, row);
-        Py_DECREF(row);
+    PyObject *answer = NULL;
+    if ((jobs.seconds = PyMem_New(double, (size_t)jobs.room)) || PyErr_NoMemory()) {
+        tp_pool_visit_running(pool->core, note_job, &jobs);
+        answer = Py_BuildValue("Ny#", PyList_GetSlice(jobs.objects, 0, 2 * jobs.count),
+                               jobs.seconds, jobs.count * (Py_ssize_t)sizeof(double));
     }
-}
-
-PyObject *module_running_tasks(PyObject *module, PyObject *op)
-{
-    if (!Py_IS_TYPE(op, ((ModuleState *)PyModule_GetState(module))->pool_type)) {
-        return PyErr_Format(PyExc_TypeError, "expected a Pool, not %R", op);
-    }
-    Pool *pool = (Pool *)op;
-    tp_stats stats;
-    tp_pool_stats(pool->core, &stats);
-    RunningJobs all = {PyMem_New(RunningJob, stats.workers), 0, stats.workers};
-    if (!all.jobs) {
-        return PyErr_NoMemory();
-    }
-    tp_pool_visit_running(pool->core, note_job, &all);
-    PyObject *list = PyList_New(0);
-    for (size_t i = 0; i < all.count; i++) {
-        if (!PyErr_Occurred()) {
-            append_job(pool, list, &all.jobs[i]);
-        }
-        Py_DECREF(all.jobs[i].thread);
-        Py_DECREF(all.jobs[i].owner);
-    }
-    PyMem_Free(all.jobs);
-    return unless_error(list);
+    PyMem_Free(jobs.seconds);
+    Py_DECREF(jobs.objects);
+    return answer;
 }

@@ -3,7 +3,7 @@
 import _thread
 import concurrent.futures
 import threading
-from concurrent.futures._base import CANCELLED, CANCELLED_AND_NOTIFIED, FINISHED
+from concurrent.futures._base import CANCELLED, CANCELLED_AND_NOTIFIED, FINISHED, RUNNING
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -32,6 +32,27 @@ class Future(_core.StandardFuture[T], concurrent.futures.Future[T]):
             words += f" {verb} {type(value).__name__}"
         return f"<{type(self).__name__} at {id(self):#x} state={words}>"
 
+    def running(self) -> bool:
+        """Return whether the call is running now."""
+        return self._state == RUNNING
+
+    def interrupt(self) -> bool:
+        """Cancel a queued call or ask a running one to stop, and return whether either was done."""
+        if self.done():
+            return False
+        is_cancelled = self.cancel()  # a periodic task can be cancelled and still be running
+        return self._interrupt() or is_cancelled
+
+    def set_result(self, result: T) -> None:
+        """Finish the future. A call still queued will not run."""
+        if not self._finish(result, False):
+            raise concurrent.futures.InvalidStateError(f"{self._state}: {self!r}")
+
+    def set_exception(self, exception: BaseException | None) -> None:
+        """Fail the future. A call still queued will not run."""
+        if not self._finish(exception, exception is not None):
+            raise concurrent.futures.InvalidStateError(f"{self._state}: {self!r}")
+
     def set_running_or_notify_cancel(self) -> bool:
         """For executors: mark the future as running, or return False if it was cancelled."""
         with self._condition:
@@ -40,13 +61,39 @@ class Future(_core.StandardFuture[T], concurrent.futures.Future[T]):
                 return False
             return super().set_running_or_notify_cancel()
 
+    # These two share one field, in which an exception takes precedence.
+
+    @property
+    def _result(self) -> Any:
+        return self._tpool_value_if(has_failed=False)
+
+    @_result.setter
+    def _result(self, result: Any) -> None:
+        if not self._tpool_has_failed:
+            self._tpool_value = result
+
+    @property
+    def _exception(self) -> Any:
+        return self._tpool_value_if(has_failed=True)
+
+    @_exception.setter
+    def _exception(self, error: Any) -> None:
+        if error is not None or self._tpool_has_failed:
+            self._tpool_value, self._tpool_has_failed = error, error is not None
+
+    def _tpool_value_if(self, has_failed: bool) -> Any:
+        self.done()  # which, in a forked child, fails a future of the parent's
+        value = getattr(self, "_tpool_value", None)
+        return value if self._tpool_has_failed == has_failed else None
+
     def _get_snapshot(self) -> tuple[bool, bool, Any, BaseException | None]:
         """For asyncio in Python 3.15 and later: done, cancelled, the result and the exception."""
         if not self.done():
             return False, False, None, None
         if self.cancelled():
             return True, True, None, None
-        return True, False, self._result, self.exception()
+        error = self.exception()
+        return True, False, self.result() if error is None else None, error
 
 
 class ScheduledFuture(Future[T]):
@@ -103,14 +150,12 @@ class Relay(_core.FutureBase[None]):
                 self.add_exception(future)
 
     def add_result(self, future: AnyFuture) -> None:
-        if not self.done():
-            self.set_result(None)
+        self._finish(None, False)
 
     add_cancelled = add_result
 
     def add_exception(self, future: AnyFuture) -> None:
-        if not self.done():
-            self.set_exception(Exception())
+        self._finish(None, True)
 
     def close(self) -> None:
         with self._future._condition:

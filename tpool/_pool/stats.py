@@ -1,5 +1,6 @@
 """What a pool reports about itself."""
 
+import contextlib
 import itertools
 import math
 import threading
@@ -9,8 +10,6 @@ from typing import Any
 
 from .. import _core
 from .._support.state import State
-
-_BOUNDS = [bound / 1e9 for bound in memoryview(_core.BUCKET_BOUNDS).cast("q")[:-1]] + [math.inf]
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,15 +74,27 @@ class RunningTask:
 
 
 def snapshot(pool: _core.Pool) -> Stats:
-    state, packed, queue_wait, run_time = pool.stats()
-    *counts, concurrency = memoryview(packed).cast("Q")
+    state, (*counts, concurrency), queue_wait, run_time = pool.stats()
     fields: list[Any] = [State(state), *counts, _histogram(queue_wait), _histogram(run_time)]
     return Stats(*fields, concurrency=concurrency)
 
 
-def _histogram(packed: tuple[float, bytes] | None) -> Histogram | None:
+def running_tasks(pool: _core.Pool) -> list[RunningTask]:
+    now = snapshot(pool)
+    objects, packed = _core.running_jobs(pool, now.workers)
+    tasks = []
+    for index, seconds in enumerate(memoryview(packed).cast("d")):
+        thread, job = objects[2 * index : 2 * index + 2]
+        with contextlib.suppress(AttributeError):  # the call has returned since
+            fn = job._tpool_fn if isinstance(job, _core.FutureBase) else job
+            tasks.append(RunningTask(thread, fn, seconds if now.run_time else None))
+    return tasks
+
+
+def _histogram(packed: tuple[float, bytes, bytes] | None) -> Histogram | None:
     if packed is None:
         return None
-    total, counts = packed
+    total, nanoseconds, counts = packed
+    bounds = [bound / 1e9 for bound in memoryview(nanoseconds).cast("q")[:-1]] + [math.inf]
     cumulative = list(itertools.accumulate(memoryview(counts).cast("Q")))
-    return Histogram(cumulative[-1], total, tuple(zip(_BOUNDS, cumulative, strict=True)))
+    return Histogram(cumulative[-1], total, tuple(zip(bounds, cumulative, strict=True)))

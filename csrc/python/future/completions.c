@@ -1,6 +1,6 @@
 #include "python/future/completions.h"
 
-#include "python/support/arguments.h"
+#include "python/support/times.h"
 #include "python/support/types.h"
 
 Completions *completions_new(ModuleState *state)
@@ -27,21 +27,33 @@ Watch *completions_add(Completions *self, PyObject *source, tp_pool *pool, tp_jo
     return watch;
 }
 
+static void close_relay(const Watch *watch)
+{
+    PyObject *future = (PyObject *)watch->future;
+    if (future && future != watch->source) {
+        call_method_anyway(future, completions_of(&watch->core)->state->str.close, NULL);
+    }
+}
+
 static void watch_clear(Watch *watch)
 {
-    Watch old = *watch;
-    watch->source = watch->note = NULL;
+    PyObject *relay = (PyObject *)watch->future == watch->source ? NULL : (PyObject *)watch->future;
     watch->future = NULL;
-    if (old.future && (PyObject *)old.future != old.source) {
-        call_method_anyway((PyObject *)old.future, future_state(old.future)->str.close, NULL);
-        Py_DECREF(old.future);
-    }
-    Py_XDECREF(old.source);
-    Py_XDECREF(old.note);
+    Py_XDECREF(relay);
+    Py_CLEAR(watch->source);
+    Py_CLEAR(watch->note);
 }
 
 void watch_free(Watch *watch)
 {
+    close_relay(watch);
+    watch_clear(watch);
+    PyMem_Free(watch);
+}
+
+void watch_discard(Watch *watch)
+{
+    tp_completions_remove(&watch->core);
     watch_clear(watch);
     PyMem_Free(watch);
 }
@@ -119,70 +131,62 @@ static void unlink_from_future(Completions *self, Watch *watch)
 }
 
 /* The watches themselves stay until it is freed, since another thread may be about to post one. */
-void completions_close(Completions *self)
+static int completions_clear(PyObject *op)
 {
+    Completions *self = (Completions *)op;
     TP_EACH (link, &self->core.watches) {
         if (watch_at(link)->future) {
             unlink_from_future(self, watch_at(link));
         }
         watch_clear(watch_at(link));
     }
+    return 0;
 }
 
-/* ---- Waiting ---- */
-
-/* In a forked child nothing else would end the parent's futures. */
-static void fail_inherited(Completions *self)
+void completions_close(Completions *self)
 {
     TP_EACH (link, &self->core.watches) {
-        if (watch_at(link)->future) {
-            future_phase(watch_at(link)->future);
-        }
+        close_relay(watch_at(link));
     }
-}
-
-tp_status completions_wait(Completions *self, tp_until until, tp_time deadline)
-{
-    if (tp_completions_adopt(&self->core)) {
-        fail_inherited(self);
-    }
-    return tp_await_completions(&self->core, until, deadline);
+    completions_clear((PyObject *)self);
 }
 
 /* ---- The type, for tpool.wait and tpool.as_completed ---- */
 
-static PyObject *completions_create(PyTypeObject *type, PyObject *args, PyObject *kwargs)
+static PyObject *completions_create(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(kwargs))
 {
-    static char *names[] = {"timeout", "stop_on_failure", NULL};
     ModuleState *state = PyType_GetModuleState(type);
     PyObject *timeout;
     int stops_on_failure = false;
-    tp_time deadline;
-    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O|p", names, &timeout, &stops_on_failure) ||
-        parse_deadline(state, timeout, &deadline) < 0) {
-        return NULL;
-    }
-    Completions *self = completions_new(state);
+    Completions *self =
+        PyArg_ParseTuple(args, "O|p", &timeout, &stops_on_failure) ? completions_new(state) : NULL;
     if (self) {
-        self->deadline = deadline;
+        self->deadline = parse_deadline(state, timeout);
         self->stops_on_failure = stops_on_failure;
     }
-    return (PyObject *)self;
+    return unless_error((PyObject *)self);
 }
 
 static PyObject *method_watch(PyObject *op, PyObject *futures)
 {
-    Completions *self = (Completions *)op;
     PyObject *iterator = PyObject_GetIter(futures);
-    if (iterator && iterator_enter(&self->is_busy) == 0) {
-        for (PyObject *future; !PyErr_Occurred() && (future = PyIter_Next(iterator));) {
-            completions_watch(self, future, NULL);
-            Py_DECREF(future);
-        }
-        iterator_leave(&self->is_busy);
+    for (PyObject *future; !PyErr_Occurred() && (future = PyIter_Next(iterator));) {
+        completions_watch((Completions *)op, future, NULL);
+        Py_DECREF(future);
     }
     Py_XDECREF(iterator);
     return none_unless_error();
+}
+
+/* Blocks once. In a forked child nothing else would end the parent's futures. */
+static tp_status wait_once(Completions *self, tp_until until)
+{
+    if (tp_completions_adopt(&self->core)) {
+        TP_EACH (link, &self->core.watches) {
+            future_phase(watch_at(link)->future);
+        }
+    }
+    return tp_await_completions(&self->core, until, self->deadline);
 }
 
 static void pop_into(Completions *self, PyObject *list)
@@ -197,10 +201,6 @@ static PyObject *method_wait(PyObject *op, PyObject *for_all)
 {
     Completions *self = (Completions *)op;
     PyObject *done = PyList_New(0);
-    if (!done || iterator_enter(&self->is_busy) < 0) {
-        Py_XDECREF(done);
-        return NULL;
-    }
     tp_until until = for_all != Py_True       ? TP_NEXT
                      : self->stops_on_failure ? TP_ALL_OR_URGENT
                                               : TP_ALL;
@@ -210,9 +210,8 @@ static PyObject *method_wait(PyObject *op, PyObject *for_all)
         pop_into(self, done);
         is_over |=
             PyErr_Occurred() || !self->core.count || (until == TP_NEXT && PyList_GET_SIZE(done));
-        status = is_over ? status : completions_wait(self, until, self->deadline);
+        status = is_over ? status : wait_once(self, until);
     }
-    iterator_leave(&self->is_busy);
     if (status != TP_OK && status != TP_TIMEOUT) {
         raise_status(self->state, status);
     }
@@ -239,17 +238,9 @@ static int completions_traverse(PyObject *op, visitproc visit, void *arg)
     return 0;
 }
 
-static void completions_finalize(PyObject *op)
-{
-    PyObject *earlier = PyErr_GetRaisedException();
-    completions_close((Completions *)op);
-    end_finalizer(earlier);
-}
-
 static void completions_dealloc(PyObject *op)
 {
     Completions *self = (Completions *)op;
-    PyTypeObject *type = Py_TYPE(self);
     PyObject_GC_UnTrack(self);
     tp_before_user_code();
     if (self->weak_references) {
@@ -257,21 +248,17 @@ static void completions_dealloc(PyObject *op)
     }
     /* No future's chain has a watch of it, or that would hold a reference. */
     for (tp_link *link; (link = self->core.watches.first);) {
-        tp_completions_remove(&watch_at(link)->core);
-        watch_free(watch_at(link));
+        watch_discard(watch_at(link));
     }
     Py_XDECREF(self->loop);
-    type->tp_free(self);
-    Py_DECREF(type);
+    free_instance(op);
 }
 
+/* tpool/_core.pyi describes these. */
 static PyMethodDef completions_methods[] = {
-    {"watch", method_watch, METH_O,
-     "watch($self, futures, /)\n--\n\nAdd futures of any kind. Not after close()."},
-    {"wait", method_wait, METH_O,
-     "wait($self, for_all, /)\n--\n\n"
-     "Wait until one or all are done, or for the timeout. Take out and return those that are."},
-    {"close", method_close, METH_NOARGS, "close($self, /)\n--\n\nStop watching."},
+    {"watch", method_watch, METH_O, NULL},
+    {"wait", method_wait, METH_O, NULL},
+    {"close", method_close, METH_NOARGS, NULL},
     {0},
 };
 
@@ -285,14 +272,9 @@ static PyType_Slot completions_slots[] = {
     {Py_tp_methods, completions_methods},
     {Py_tp_members, completions_members},
     {Py_tp_traverse, completions_traverse},
-    {Py_tp_finalize, completions_finalize},
+    {Py_tp_clear, completions_clear},
     {Py_tp_dealloc, completions_dealloc},
     {0},
 };
 
-PyType_Spec completions_spec = {
-    .name = "tpool._core.Completions",
-    .basicsize = sizeof(Completions),
-    .flags = TYPE_FLAGS,
-    .slots = completions_slots,
-};
+TYPE_SPEC(completions, "Completions", sizeof(Completions), TYPE_FLAGS);

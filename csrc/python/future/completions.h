@@ -16,9 +16,8 @@ typedef struct Completions {
     PyObject_HEAD
     ModuleState *state;
     PyObject *weak_references;
-    atomic_bool is_busy; /* in one of the methods that Python calls */
     bool stops_on_failure;
-    tp_time deadline; /* of those methods */
+    tp_time deadline; /* of the wait() that Python calls */
 
     /* If an event loop owns it (asyncio/bridge.c). */
     PyObject *loop;
@@ -28,7 +27,7 @@ typedef struct Completions {
     tp_completions core;
 } Completions;
 
-static inline Completions *completions_of(tp_watch *watch)
+static inline Completions *completions_of(const tp_watch *watch)
 {
     return TP_CONTAINER(watch->queue, Completions, core);
 }
@@ -40,11 +39,13 @@ static inline Watch *watch_at(tp_link *link)
 
 Completions *completions_new(ModuleState *state);
 /* Watches a future of any kind. One that is done is posted at once. */
-int completions_watch(Completions *self, PyObject *future, PyObject *note);
+int completions_watch(Completions *self, PyObject *source, PyObject *note);
 /* Watches a job that the caller has posted when it ends. `source` keeps the job alive. */
 Watch *completions_add(Completions *self, PyObject *source, tp_pool *pool, tp_job job);
 /* For a watch that has been popped or removed. */
 void watch_free(Watch *watch);
+/* Removes and frees a watch that will never be posted. */
+void watch_discard(Watch *watch);
 
 /* The next watch that has been posted, or NULL. */
 static inline Watch *completions_pop(Completions *self)
@@ -52,8 +53,6 @@ static inline Watch *completions_pop(Completions *self)
     return (Watch *)tp_completions_pop(&self->core);
 }
 
-/* Blocks once, as tp_await_completions. */
-tp_status completions_wait(Completions *self, tp_until until, tp_time deadline);
 /* Stops watching, and lets go of every source. Nothing may be popped afterwards. */
 void completions_close(Completions *self);
 /* For a future that has ended: posts the watches that it has taken from its chain. */

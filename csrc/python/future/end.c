@@ -175,12 +175,8 @@ void future_log_if_unread(Future *future, Outcome outcome)
     PyObject *unread =
         PyObject_CallMethodOneArg(pool->unread_log, pool->state->str.hold, outcome.value);
     future_set_extra(future, UNREAD, unread);
-    ObjectLock lock;
-    lock_object(&lock, future);
-    bool counts_as_read = future->counts_as_read;
-    unlock_object(&lock);
-    end_finalizer(earlier);
-    if (counts_as_read) {
+    report_and_restore(earlier);
+    if (future->counts_as_read) {
         future_mark_read(future);
     }
 }
@@ -193,10 +189,8 @@ void future_call_back(Future *future, PyObject *callback)
     PyObject *earlier = PyErr_GetRaisedException();
     PyObject *result = PyObject_CallOneArg(callback, (PyObject *)future);
     if (!result && PyErr_ExceptionMatches(PyExc_Exception)) {
-        PyObject *error = PyErr_GetRaisedException();
-        result = PyObject_CallFunctionObjArgs(future_state(future)->py.log_callback_error, future,
-                                              error, NULL);
-        Py_DECREF(error);
+        result = PyObject_CallFunction(future_state(future)->py.log_callback_error, "ON", future,
+                                       PyErr_GetRaisedException());
     }
     Py_XDECREF(result);
     restore_error(earlier);
@@ -283,20 +277,4 @@ bool future_cancel(Future *future)
     future_preempt(future, future->pool ? CANCELLATION : (Outcome){.phase = CANCELLED});
     Phase phase = future_stored_phase(future);
     return phase == CANCELLED || phase == CANCELLED_AND_NOTIFIED;
-}
-
-/* A periodic task is cancelled even in mid-run, so both steps apply to it. */
-bool future_interrupt(Future *future)
-{
-    if (future_phase(future) > RUNNING) {
-        return false;
-    }
-    bool is_cancelled = future_cancel(future);
-    ObjectLock lock;
-    lock_object(&lock, future); /* so the task cannot finish meanwhile */
-    bool may_run = future_stored_phase(future) <= RUNNING || future->task.kind == TP_PERIODIC;
-    bool is_interrupted =
-        future->pool && may_run && tp_pool_interrupt(future->pool->core, &future->task);
-    unlock_object(&lock);
-    return is_interrupted || is_cancelled;
 }

@@ -132,8 +132,7 @@ int batch_append(Batch *batch, const CallView *row)
         return PyErr_Occurred() ? -1 : 1;
     }
     if (batch->completions) {
-        tp_completions_remove(results->watches[item]);
-        watch_free((Watch *)results->watches[item]);
+        watch_discard((Watch *)results->watches[item]);
     }
     batch_clear_row(batch, item);
     batch_release(batch, 1);
@@ -210,7 +209,7 @@ static void batch_finalize(PyObject *op)
         call_method_anyway(self->pool->unread_log, self->pool->state->str.report, errors);
     }
     Py_XDECREF(errors);
-    end_finalizer(earlier);
+    report_and_restore(earlier);
 }
 
 static size_t slot_count(const Batch *batch)
@@ -240,7 +239,6 @@ static void batch_dealloc(PyObject *op)
     if (PyObject_CallFinalizerFromDealloc(op) < 0) {
         return;
     }
-    PyTypeObject *type = Py_TYPE(self);
     PyObject_GC_UnTrack(self);
     Py_TRASHCAN_BEGIN(self, batch_dealloc)
     for (size_t i = 0, count = slot_count(self); i < count; i++) {
@@ -251,8 +249,7 @@ static void batch_dealloc(PyObject *op)
     Py_XDECREF(self->context);
     Py_DECREF(self->fn);
     Py_DECREF(self->pool);
-    type->tp_free(self);
-    Py_DECREF(type);
+    free_instance(op);
     Py_TRASHCAN_END
 }
 
@@ -263,9 +260,4 @@ static PyType_Slot batch_slots[] = {
     {0},
 };
 
-PyType_Spec batch_spec = {
-    .name = "tpool._core._Batch",
-    .basicsize = sizeof(Batch),
-    .flags = PRIVATE_TYPE_FLAGS,
-    .slots = batch_slots,
-};
+TYPE_SPEC(batch, "_Batch", sizeof(Batch), PRIVATE_TYPE_FLAGS);

@@ -26,12 +26,12 @@ typedef struct {
 /* Splits a method's arguments at the function, which stands at `position`. */
 int call_view_parse(CallView *view, const char *method, Py_ssize_t position, PyObject *const *args,
                     Py_ssize_t nargs, PyObject *kwnames);
-/* Calls `callable(*leading, view.fn, *args, **kwargs)`. */
-PyObject *call_view_forward(const CallView *view, PyObject *callable, PyObject *const *leading,
-                            size_t nleading);
+/* Calls `callable(first, view.fn, *args, **kwargs)`. A string names a method of `first`. */
+PyObject *call_view_forward(const CallView *view, PyObject *callable, PyObject *first);
 
 int call_init(Call *call, const CallView *view);
-Call call_copy(const Call *call);
+/* Into an empty call, which gets its arguments as a tuple however few they are. */
+int call_copy(Call *copy, const Call *call);
 void call_clear(Call *call);
 int call_traverse(const Call *call, visitproc visit, void *arg);
 
@@ -39,8 +39,5 @@ int call_traverse(const Call *call, visitproc visit, void *arg);
 PyObject *call_invoke(const Call *call, PyObject *variables);
 /* The same. `context` may be NULL. */
 PyObject *call_in_context(PyObject *context, PyObject *variables, const CallView *view);
-
-PyObject *call_args(const Call *call);
-PyObject *call_kwargs(const Call *call);
 
 #endif

@@ -3,11 +3,11 @@
 void restore_error(PyObject *earlier)
 {
     if (earlier) {
-        end_finalizer(earlier);
+        report_and_restore(earlier);
     }
 }
 
-void end_finalizer(PyObject *earlier)
+void report_and_restore(PyObject *earlier)
 {
     if (PyErr_Occurred()) {
         PyErr_WriteUnraisable(NULL);
@@ -35,11 +35,8 @@ void call_method_anyway(PyObject *self, PyObject *name, PyObject *argument)
 void log_error(ModuleState *state, const char *doing, PyObject *culprit)
 {
     PyObject *error = PyErr_GetRaisedException();
-    Py_XDECREF(PyObject_CallFunction(state->py.log_error, "sOO", doing, culprit, error));
-    if (PyErr_Occurred()) {
-        PyErr_WriteUnraisable(NULL);
-    }
-    Py_DECREF(error);
+    Py_XDECREF(PyObject_CallFunction(state->py.log_error, "sON", doing, culprit, error));
+    report_and_restore(NULL);
 }
 
 bool is_from_signal(ModuleState *state, PyObject *error, PyObject *handlers)
@@ -49,9 +46,7 @@ bool is_from_signal(ModuleState *state, PyObject *error, PyObject *handlers)
     }
     PyObject *answer =
         PyObject_CallFunctionObjArgs(state->py.is_from_signal, error, handlers, NULL);
-    if (!answer) {
-        PyErr_WriteUnraisable(NULL);
-    }
+    report_and_restore(NULL);
     Py_XDECREF(answer);
     return answer ? answer == Py_True : PyErr_GivenExceptionMatches(error, PyExc_KeyboardInterrupt);
 }
