@@ -71,8 +71,9 @@ enum { TP_RAISE_PERCENT = 115, TP_CONTENDED_RAISE_PERCENT = 135 };
 enum { TP_LOWER_PERCENT = 95, TP_JUMP_PERCENT = 60 };
 /* Below this share a trial has failed clearly, and the next is put off for longer. */
 enum { TP_CLEAR_LOSS_PERCENT = 80 };
-/* The most windows between two trials. A jump that fails has held up jobs that block. */
-enum { TP_MAX_TRIAL_PAUSE = 256, TP_MAX_JUMP_PAUSE = 4096 };
+/* The most windows between two trials in one direction. Only a trial shows that the jobs which
+ * needed a high limit have gone, so those down come more often, though only under contention. */
+enum { TP_MAX_UP_PAUSE = 256, TP_MAX_DOWN_PAUSE = 48 };
 /* When the throughput changes by this factor, the work has changed and trials start afresh. */
 enum { TP_CHANGE_FACTOR = 2 };
 

@@ -98,7 +98,7 @@ static void fail_trial(tp_controller *self, bool is_clear)
 {
     bool was_up = self->limit > self->fallback;
     put_off(was_up ? &self->up : &self->down, is_clear ? 4 : 2,
-            is_jump(self) ? TP_MAX_JUMP_PAUSE : TP_MAX_TRIAL_PAUSE);
+            was_up ? TP_MAX_UP_PAUSE : TP_MAX_DOWN_PAUSE);
     self->has_jump_failed = was_up ? self->has_jump_failed : is_jump(self);
     set_limit(self, self->fallback);
     self->fallback = 0;
@@ -221,10 +221,8 @@ static void note_standstill(tp_controller *self, const tp_sample *sample)
         self->interval = tp_earlier(self->interval, TP_LONG_JOB - TP_MAX_SAMPLE_INTERVAL);
         return;
     }
-    bool has_blocked_again = was_stuck && is_blocked && sample->active > 0 && sample->started == 0;
-    bool has_lasted =
-        self->standstill.loaded >= TP_LONGEST_STANDSTILL && self->standstill.started > 0;
-    if (has_blocked_again || has_lasted) {
+    bool is_replaced = self->standstill.started > 0;
+    if (is_replaced && (is_blocked || self->standstill.loaded >= TP_LONGEST_STANDSTILL)) {
         raise_limit(self, self->max_workers);
     }
     self->standstill.started += was_stuck ? sample->started : 0;

@@ -59,6 +59,7 @@ static inline tp_time tp_earlier(tp_time a, tp_time b)
 static inline struct timespec tp_timespec(tp_time time)
 {
     tp_time most = sizeof(time_t) < sizeof(tp_time) ? INT32_MAX : TP_FOREVER;
+    /* NOLINTNEXTLINE(readability-redundant-casting): it is needed where time_t has 32 bits */
     return (struct timespec){.tv_sec = (time_t)tp_earlier(time / TP_SECOND, most),
                              .tv_nsec = (int32_t)(time % TP_SECOND)};
 }
