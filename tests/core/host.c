@@ -11,6 +11,7 @@ static Task tasks[MAX_TASKS];
 static Batch batches[MAX_BATCHES];
 static struct {
     pthread_t id;
+    tp_ticket ticket;
     bool started;
 } threads[MAX_THREADS];
 static atomic_size_t tasks_used, batches_used, threads_used;
@@ -205,6 +206,12 @@ tp_start_failure start_failure(bool transient)
     return (tp_start_failure){&tally, transient};
 }
 
+static void *worker_thread(void *ticket)
+{
+    tp_worker_main(pool, *(tp_ticket *)ticket, NULL);
+    return NULL;
+}
+
 tp_start_failure start_worker(tp_ticket ticket)
 {
     if (strikes(SIGNAL_BEFORE_START)) {
@@ -213,7 +220,9 @@ tp_start_failure start_worker(tp_ticket ticket)
     size_t index = add(&threads_used, 1);
     CHECK(index < MAX_THREADS);
     drop_gil(); /* as Thread.start() does */
-    threads[index].started = !tp_start_pthread(pool, ticket, &threads[index].id).error;
+    threads[index].ticket = ticket;
+    threads[index].started =
+        pthread_create(&threads[index].id, NULL, worker_thread, &threads[index].ticket) == 0;
     take_gil();
     if (!threads[index].started) {
         return start_failure(false);

@@ -49,7 +49,7 @@ typedef struct {
 
 /* How the core calls the program that it is part of. */
 typedef struct {
-    /* Starts a thread that calls tp_worker_main with the ticket, as tp_start_pthread does. */
+    /* Starts a thread that calls tp_worker_main with the ticket. */
     tp_start_failure (*start_thread)(void *context, tp_pool *pool, tp_ticket ticket);
     /* Frees an error from start_thread. `is_unreported`: no caller and no task was given it. */
     void (*free_start_error)(void *context, void *error, bool is_unreported);
@@ -159,8 +159,6 @@ void tp_pool_drain(tp_pool *pool, void *detail);
 bool tp_worker_main(tp_pool *pool, tp_ticket ticket, void *host_data);
 /* For a thread that started and will never call tp_worker_main. Takes over `error`. */
 void tp_pool_revoke_ticket(tp_pool *pool, tp_ticket ticket, void *error);
-/* A plain thread for the ticket. The host joins it before it frees the pool. */
-tp_start_failure tp_start_pthread(tp_pool *pool, tp_ticket ticket, pthread_t *thread);
 
 /* NULL unless the calling thread is a worker of some pool. */
 tp_worker *tp_current_worker(void);
