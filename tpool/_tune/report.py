@@ -14,7 +14,8 @@ _LEAST_UNDER_GIL = 0.2  # CPUs that a GIL-bound task still gets on a busy machin
 
 _EXPLANATIONS = {
     "gil": (
-        "The GIL appears to be the limit: more workers only take turns on about one CPU. To go "
+        "The GIL appears to be the limit: more workers only take turns on about one CPU. A larger "
+        "maximum does little harm, since the pool runs only as many quick tasks as pays. To go "
         "faster, use processes, a free-threaded Python, or code that releases the GIL."
     ),
     "cpu": "The CPUs are the limit: more workers only add latency.",
