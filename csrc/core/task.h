@@ -31,19 +31,19 @@ typedef enum {
     TP_TAKEN, /* taken out of the queue, to be run by someone else */
 } tp_status;
 
-/* Where a task is. In the three middle places it is "waiting": accepted, and not started. */
+/* Where a task is. At FIRST, HANDED and STORED it is "waiting": accepted, and not started. */
 typedef enum {
     TP_OUTSIDE, /* not the pool's: before it is accepted, and after it has left the queue unrun */
     TP_BLOCKED, /* not accepted yet: waits for room */
     TP_FIRST,   /* the first task of one particular new worker */
-    TP_HANDED,  /* in the queue, ahead of its store, for whichever worker comes first */
+    TP_HANDED,  /* in the queue's hand-off list, for whichever worker comes first */
     TP_STORED,  /* in the queue's store */
     TP_STARTED,
 } tp_place;
 
 typedef enum { TP_ONCE, TP_PERIODIC, TP_BATCH } tp_task_kind;
 
-/* From submission on, the pool's lock guards it. */
+/* From submission on, the pool's lock guards it. The atomic fields are also read without. */
 typedef struct tp_task {
     union {
         tp_link link;               /* in a list */
@@ -52,7 +52,7 @@ typedef struct tp_task {
         struct tp_blocked *blocked; /* TP_BLOCKED */
     };
     _Atomic tp_time due; /* when it could first start; kept in delay queues and with timings */
-    uint16_t generation;
+    uint16_t generation; /* tp_generation when it was made or submitted: see sys/fork.h */
     uint8_t kind;        /* tp_task_kind; constant */
     uint8_t place;       /* tp_place */
     uint8_t fate;        /* tp_status: why the pool dropped it */

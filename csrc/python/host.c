@@ -1,4 +1,4 @@
-/* How the core calls the binding. It is the one place that knows both futures and batches.
+/* How the core calls the binding. It routes each task to the code for futures or for batches.
  * tpool/_pool/threads.py makes the threads, and calls the users' code as each starts and ends. */
 #include "python/host.h"
 

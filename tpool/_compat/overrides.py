@@ -27,7 +27,7 @@ _LOST_OPTIONS = (
 
 
 class Options:
-    """What one task was submitted with, and whether it has got it."""
+    """One submission's options, and whether they have been applied to a task."""
 
     __slots__ = ("are_applied", "context", "executor", "has_order", "view", "was_refused")
 
@@ -38,12 +38,12 @@ class Options:
 
     @property
     def are_for_the_task(self) -> bool:
-        """As opposed to being only about how its caller waits for room."""
+        """Whether any affects the task itself, and not only how its caller waits for room."""
         return self.has_order or self.context is not None
 
 
 class CallWithOptions:
-    """Stands in for a task's function. It has the function's attributes, and is equal to it."""
+    """A proxy for a task's function. It has the function's attributes, and is equal to it."""
 
     __slots__ = ("__weakref__", "__wrapped__", "_tpool_options")
 
@@ -73,7 +73,7 @@ class CallWithOptions:
 
 
 class _OpenCall:
-    """One call of an override. Contexts that are copied meanwhile keep it, so it ends up empty."""
+    """An override's call in progress. Copied contexts keep it alive, so it is emptied after."""
 
     __slots__ = ("held", "holds", "options", "thread")
 
@@ -166,7 +166,7 @@ def has_own_options(executor: Any, fn: Any) -> bool:
 
 
 def submit_with_own_options(fn: CallWithOptions, /, *args: Any, **kwargs: Any) -> Any:
-    """For a stand-in that has come back as it is."""
+    """Submit a CallWithOptions that the override or patch has passed on unwrapped."""
     release_held_futures()
     fn._tpool_options.are_applied = True
     return _outside_override(fn._tpool_options.view.submit, fn.__wrapped__, *args, **kwargs)

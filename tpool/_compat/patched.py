@@ -77,7 +77,7 @@ def _submit_with(options: Options, fn: Any, /, *args: Any, **kwargs: Any) -> Any
 
 
 def _submit_candidate(options: Options, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """For a call that may or may not be the caller's. Until it starts, no other can pass for it."""
+    """Submit a call that may be the caller's. The options count as applied once it starts."""
 
     def candidate(*args: Any, **kwargs: Any) -> Any:
         options.are_applied = True
@@ -106,14 +106,14 @@ def _admit_several(options: Options, calls: list[Call], returned: AnyFuture) -> 
 
 
 def _admit_without_options(executor: Any, call: Call) -> AnyFuture:
-    """Except for those that its function brings along."""
+    """Admit the call with no options, unless its function is a CallWithOptions."""
     if not _is_unpatched(Standard.submit) and not has_own_options(executor, call[1]):
         call[1] = Exempt(operator.call, call[1])
     return _admit(executor, functools.partial(_core.Submitter.submit, executor), call)
 
 
 def _admit(executor: Any, submit: Submit, call: Call) -> AnyFuture:
-    """Our future gets what the patch noted on the stand-in, which follows it if it is used."""
+    """Submit the call. Copy the stand-in future's attributes, and mirror into it if in use."""
     stand_in, fn, args, kwargs = call
     if has_own_options(executor, fn):
         submit = submit_with_own_options
@@ -156,11 +156,11 @@ def _under_way(executor: Any, frame: FrameType | None) -> UnderWay | None:
 
 _SUBMISSION = patched_submit.__code__
 
-# The short way: another body for the original
+# The fast path: the original function is given another code object
 
 
 def _is_unpatched(submit: object) -> TypeGuard[FunctionType]:
-    """By its body, because ddtrace keeps the function and swaps its code."""
+    """Judge by its code object, because ddtrace keeps the function and swaps its code."""
     return (
         type(submit) is FunctionType
         and submit.__globals__ is vars(standard)
@@ -226,7 +226,7 @@ class _Original:
 
 _original = _Original()
 
-# The long way: the standard body, which holds a lock that the whole process shares
+# The slow path: the standard body, which holds a lock that the whole process shares
 
 # For each frame that is inside `with _shutdown_lock`: the calls that nobody has captured.
 _postponed: dict[FrameType, list[tuple[Any, Call]]] = {}

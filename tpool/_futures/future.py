@@ -134,7 +134,7 @@ class Condition(_thread.RLock):  # type: ignore[misc]  # final only in the stubs
 class Relay(_core.FutureBase[None]):
     """Ends when a future of another kind does, so that the extension need only watch its own kind.
 
-    It is one of that future's waiters until it is closed. It does not take over the outcome.
+    It is one of that future's waiters until it is closed. It copies only whether that failed.
     """
 
     def __init__(self, future: AnyFuture) -> None:

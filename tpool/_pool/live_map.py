@@ -134,7 +134,7 @@ def _finished_calls(
 def _watch_new_calls(
     feeder: _Feeder, completions: _core.Completions, under_way: collections.Counter[AnyFuture]
 ) -> bool:
-    """Return whether they are the last."""
+    """Watch the calls submitted since the last time, and return whether the input has ended."""
     feeder.news = feeder.view._tpool_pool.make_future()
     is_exhausted = feeder.is_exhausted
     futures = feeder.take_submitted()

@@ -86,7 +86,7 @@ def _checked_window(buffersize: int | None, default: int) -> int:
 
 
 def _default_window(sizing: Sizing) -> int:
-    """Never so large that a map, alone in the pool, would have its own calls shed."""
+    """Return how far to read ahead: never so far that a lone map's calls would be rejected."""
     workers = sizing.worker_limit
     if workers == _core.MAX_WORKERS:
         window = _WINDOW_WITHOUT_MAXIMUM

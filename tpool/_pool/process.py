@@ -3,7 +3,7 @@
 At exit a pool must refuse new tasks, or one that keeps resubmitting itself would never let the
 process end. But an accepted task may need a pool of its own. So pools are closed from the outside
 in: one that was made on a worker is a level deeper than that worker's pool, and stays open until
-all the levels above it have terminated.
+the pools of all lower levels have terminated.
 """
 
 import math
@@ -17,7 +17,7 @@ from .threads import MAX_LEVEL, WorkerThreads, call_and_log
 
 _pools_by_level = [Registry[_core.Pool]() for _ in range(MAX_LEVEL + 1)]  # no daemon pools
 _all_threads = Registry[WorkerThreads]()
-_closed_level = -1  # exit has closed this level and those above it
+_closed_level = -1  # exit has closed this level and all lower ones
 
 
 def register(pool: _core.Pool, threads: WorkerThreads) -> None:

@@ -24,7 +24,7 @@ class Sizing:
     keep_alive: Any
     allow_core_timeout: bool
     capacity: int | None
-    policy: str | None  # None: a handler. It may refer to the executor, so only that holds it
+    policy: str | None  # None: a handler, kept on the executor since it may refer to that
     kind: int
     queue_first: bool
     worker_limit: int = field(init=False)  # max_workers as a whole number

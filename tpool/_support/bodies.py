@@ -1,4 +1,4 @@
-"""Giving a standard function another body.
+"""Replacing the body, that is the `__code__`, of a function of the standard library.
 
 Rebinding its name would miss whoever already holds the function: a module that imported it
 earlier, or a patch that wraps it.
@@ -10,7 +10,7 @@ from typing import Any, TypeGuard
 
 
 def is_defined_in(function: object, module: ModuleType) -> TypeGuard[FunctionType]:
-    """By its globals, which a patch does not copy along with the name, and by its code."""
+    """Judge by its globals, which a patch does not copy along with the name, and by its code."""
     return (
         type(function) is FunctionType
         and function.__globals__ is vars(module)

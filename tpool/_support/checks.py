@@ -16,7 +16,7 @@ def flag(value: object, name: str) -> bool:
 
 
 def is_number(value: object) -> bool:
-    """float() takes these, and would also parse a string."""
+    """Return whether float() takes it as a number, as opposed to parsing it as a string."""
     return hasattr(type(value), "__float__") or hasattr(type(value), "__index__")
 
 

@@ -1,7 +1,7 @@
 """Telling an exception that a signal handler raised from one of the code that it interrupted.
 
 tpool stores or logs the exceptions of the user code that it calls. A handler's exception is meant
-for the main thread's caller instead, so it has to be raised on. It is recognised by a frame in its
+for the main thread's caller instead, so it has to be re-raised. It is recognised by a frame in its
 traceback that is a call of an installed handler.
 """
 

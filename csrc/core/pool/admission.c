@@ -1,7 +1,8 @@
 /* Accepting a task or rejecting it. */
 #include "core/pool/internal.h"
 
-/* Exact: false only if unfinished tasks, spares' aside, number max_workers + capacity. */
+/* Room is capacity + max_workers unfinished jobs, not counting those that spares run. A delay queue
+ * has only its capacity. */
 bool tp_has_room(const tp_pool *pool)
 {
     return pool->live.queue.jobs + pool->live.periodic_running <

@@ -1,5 +1,5 @@
 /* The accepted tasks that have not started: those in the queue, and the first tasks of new
- * workers. Every way in and out passes through here, and is counted. */
+ * workers. All of these functions need the lock, and keep the pool's counts in step. */
 #include "core/pool/internal.h"
 
 /* After this, one more task can be added, and every running periodic task can come back. */

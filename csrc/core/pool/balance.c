@@ -58,7 +58,7 @@ static void try_terminate(tp_pool *pool, tp_deferred *deferred)
     }
 }
 
-/* For threads that do not hold the lock. */
+/* Updates the flags that threads read without the lock. */
 static void publish_hints(tp_pool *pool)
 {
     const struct tp_live *live = &pool->live;

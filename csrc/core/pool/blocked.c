@@ -48,8 +48,7 @@ static void unlink_blocked(tp_pool *pool, tp_blocked *blocked)
     blocked->request.task->place = TP_OUTSIDE;
 }
 
-/* Takes out an asynchronous request that still waits for room, and says whether the task had one.
- */
+/* Removes the task's asynchronous request if it still waits for room, and says whether it did. */
 bool tp_withdraw_pending(tp_pool *pool, tp_task *task)
 {
     if (tp_task_is_inherited(task) || task->place != TP_BLOCKED ||
@@ -128,7 +127,7 @@ void tp_pool_revoke_requests(tp_pool *pool, bool *is_revoked)
     tp_commit_and_run(pool, &deferred);
 }
 
-/* Returns TP_PENDING to wait on. A verdict that came just in time beats a wait that failed. */
+/* TP_PENDING means "keep waiting". A verdict that came just in time beats a wait that failed. */
 static tp_status read_verdict(tp_pool *pool, tp_blocked *blocked, tp_status waited,
                               tp_receipt *receipt)
 {

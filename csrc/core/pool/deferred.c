@@ -9,7 +9,7 @@ static void hold_termination(tp_pool *pool, tp_deferred *deferred)
     deferred->has_dropped = true;
 }
 
-/* Has a task that is in no queue passed back to the host. */
+/* Arranges to give a task back to the host after the unlock. It must be in no queue. */
 void tp_defer_drop(tp_pool *pool, tp_task *task, tp_status fate, tp_deferred *deferred)
 {
     assert(task->place == TP_OUTSIDE);

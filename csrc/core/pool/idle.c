@@ -1,6 +1,6 @@
 /* A worker with nothing to do: whether it stays, and how long it sleeps.
  *
- * Idle workers form a stack, and jobs go to the top one. The bottom one keeps the pool's time: it
+ * Idle workers form a stack, and jobs go to the top one. The bottom one runs the pool's timers: it
  * alone sleeps with a deadline, for its own retirement, the next sample or the next delayed task.
  * When it retires, the one above takes over, so thousands of workers leave one after another and
  * do not all fight for the GIL. Spares have a stack of their own. */
@@ -88,8 +88,8 @@ void tp_wake_top(tp_list *stack, tp_wakes *wakes)
     tp_parker_notify(&top->parker, wakes);
 }
 
-/* Only the top of the stack spins, so a newcomer goes under one that does. One that has come in
- * vain, or is held back, has no reason to expect a job, and would only take a core from others. */
+/* Only the top of the stack spins, so a newcomer goes under one that does. A worker that woke to
+ * find no job, or is held back, does not spin: it expects none, and would only waste a core. */
 static void push(tp_worker *worker, bool has_worked)
 {
     tp_list *stack = stack_of(worker);
@@ -149,8 +149,8 @@ static bool attend_to_timers(tp_worker *worker)
     return stays;
 }
 
-/* Returns when the worker has something to do that needs the GIL. The wakes that it owes wait
- * until it has released that, so that those whom it wakes find it free. */
+/* Returns when the worker has something to do that needs the GIL. It releases the GIL before it
+ * flushes its pending wake-ups, so that the threads it wakes find the GIL free. */
 void tp_idle(tp_worker *worker)
 {
     tp_runtime *runtime = worker->pool->config.runtime;

@@ -51,9 +51,9 @@ typedef struct tp_blocked {
 typedef struct {
     tp_parker *parker;
     tp_time deadline;
-    tp_time nap; /* to sleep first, without being woken */
+    tp_time nap; /* how long to sleep first, ignoring notifications */
     bool may_spin;
-    tp_pool *pool; /* that `need` is about */
+    tp_pool *pool; /* the pool that `need` refers to */
     tp_need need;
     tp_link *watches;    /* TP_NEEDS_JOBS: the first of a list of tp_watch */
     tp_blocked *blocked; /* TP_NEEDS_ROOM */
@@ -78,8 +78,8 @@ struct tp_worker {
     tp_link state_link;    /* L: in an idle stack, or in `active` */
     tp_worker_state state; /* L */
     tp_task *first;        /* L: the task that it was started for */
-    tp_job job;            /* W: only by its own thread */
-    tp_time started;       /* L: when the job did, if the pool has timings */
+    tp_job job;            /* W: by its own thread, which sets `item` without the lock */
+    tp_time started;       /* L: when the job started, if the pool has timings */
     tp_time idle_since;    /* L */
     tp_time wake_at;       /* L: while idle, the latest time at which it looks at the pool again */
     tp_time sampled_cpu;   /* L: what `cpu_clock` said when a sample last read it */
@@ -95,7 +95,7 @@ struct tp_worker {
 
     tp_worker_state own_state;           /* T: `state` as its thread last left it */
     tp_time sleep_until;                 /* T: `wake_at` as its thread last left it */
-    unsigned shields;                    /* T */
+    unsigned shields;                    /* T: the nesting depth of tp_shield */
     tp_backoff spin_backoff;             /* T */
     tp_deferred deferred;                /* T */
     tp_parker sleep_parker;              /* for tp_sleep */
@@ -117,8 +117,8 @@ typedef struct {
     tp_controller controller;
     tp_list active; /* the workers that count against the limit */
     size_t active_count;
-    bool is_loaded; /* it has work for more than one worker */
-    bool was_held;  /* since the last sample */
+    bool is_loaded; /* the pool has work for more than one worker */
+    bool was_held;  /* the limit has held a job back since the last sample */
     tp_time loaded_since, loaded_time;
     uint64_t started_when_loaded;
     clockid_t submitter_clock; /* of a thread whose task was lately held back */
@@ -139,42 +139,42 @@ struct tp_pool {
     bool is_broken;                          /* L */
     tp_ticket last_ticket;                   /* L */
 
-    /* L, all of it. A forked child starts this afresh. It is grouped by who writes it for each
-     * task, since a cache line that both sides write has to travel while the lock is held. */
+    /* L, all of it. A forked child starts this afresh. Fields are grouped by who writes them for
+     * each task, since false sharing would add cache misses while the lock is held. */
     struct tp_live {
-        /* Submitters and workers. */
+        /* Written by submitters and workers. */
         alignas(2 * TP_CACHE_LINE) tp_mutex mutex;
         size_t running; /* jobs */
         tp_queue queue;
 
-        /* Submitters. */
+        /* Written by submitters. */
         alignas(TP_CACHE_LINE) uint64_t submitted;
         uint64_t rejected;
 
-        /* Workers. */
+        /* Written by workers. */
         alignas(TP_CACHE_LINE) uint64_t outcomes[TP_OUTCOMES];
         size_t in_state[TP_WORKER_STATES]; /* without the spares */
         tp_throttle throttle;
 
-        /* Nobody, while the workers are busy. */
+        /* Seldom written while the workers are busy. */
         alignas(TP_CACHE_LINE) size_t workers; /* without the spares */
         size_t firsts;                         /* tasks at TP_FIRST */
         size_t provisional;                    /* jobs of provisional tasks */
         size_t periodic_running;               /* each keeps its place in the queue */
-        tp_list idle; /* a stack, so that the cold workers at the bottom can retire */
-        size_t wake_width;
-        size_t growers; /* threads that will start every worker that is needed */
-        size_t holds;   /* see tp_hold */
-        bool cannot_start;
+        tp_list idle;      /* a stack, so that the cold workers at the bottom can retire */
+        size_t wake_width; /* see tp_next_wake_width */
+        size_t growers;    /* threads that will start every worker that is needed */
+        size_t holds;      /* see tp_hold */
+        bool cannot_start; /* a start failed: no growth until a submission, resize or retirement */
 
         size_t stalled; /* workers with a need */
         size_t spares, spares_running, idle_spare_count;
         tp_list idle_spares;
         bool has_spare_failed;
 
-        tp_list blocked, takers;
+        tp_list blocked, takers; /* waiting for room; waiting in tp_pool_take */
         size_t blocked_count;
-        tp_list all_workers, joiners;
+        tp_list all_workers, joiners; /* joiners wait in tp_pool_await_termination */
         size_t largest;
         tp_histogram queue_wait, run_time;
     } live;
@@ -212,7 +212,7 @@ static inline bool tp_is_delayed(const tp_pool *pool)
     return pool->config.queue == TP_DELAY;
 }
 
-/* The time, where the pool has a use for it on every job. */
+/* The time, or 0 in a pool that needs no clock for each job: one without timings or delays. */
 static inline tp_time tp_pool_now(const tp_pool *pool)
 {
     return pool->config.timings || tp_is_delayed(pool) ? tp_now() : 0;
@@ -365,7 +365,7 @@ typedef struct tp_hold {
 
 void tp_hold_push(tp_hold *hold, tp_pool *pool, tp_ticket ticket);
 void tp_hold_pop(tp_hold *hold);
-/* Pops a hold that was counted in `holds`, and counts it off. */
+/* Pops a hold that was counted in `holds`, and decrements that count. */
 void tp_hold_release(tp_hold *hold);
 
 #endif

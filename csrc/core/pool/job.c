@@ -79,8 +79,8 @@ static void end_job(tp_worker *worker, tp_time now)
     }
 }
 
-/* The job's outcome does not show yet, so workers that wait for it still look stalled. If this one
- * went idle or retired now, they could be taken for a stall. */
+/* The job's outcome is not published yet, so workers that wait for it still look stalled. If this
+ * one went idle or retired now, the pool could take that for a stall. */
 static void go_on(tp_worker *worker, tp_epilogue epilogue, tp_time now)
 {
     if (epilogue == TP_NO_USER_CODE && !worker->pool->live.stalled) {
@@ -106,8 +106,7 @@ void tp_worker_finish(tp_worker *worker, tp_outcome outcome, tp_epilogue epilogu
     tp_commit(pool, &worker->deferred);
 }
 
-/* At a fixed rate, runs that have been missed collapse into one, and later ones stay on the grid.
- */
+/* At a fixed rate, missed runs collapse into one, and later ones keep their original times. */
 static tp_time next_due(const tp_task *task, tp_time period, bool is_fixed_rate, tp_time now)
 {
     if (!is_fixed_rate) {

@@ -1,7 +1,7 @@
 /* The pool's interface. csrc/core/README.md has the vocabulary and the protocol.
  *
  * A pool owns a task from the moment it accepts it until it passes it to the host's `run` or
- * `release`, or tp_pool_withdraw returns it. Host callbacks are never called under the lock. */
+ * `release`, or tp_pool_withdraw returns it. No tp_host callback runs under the lock. */
 #ifndef TP_POOL_H
 #define TP_POOL_H
 
@@ -23,8 +23,8 @@ enum { TP_MAX_WORKERS = (1 << 29) - 1, TP_MAX_SPARES = 1024 };
 #define TP_EACH_STATE(X) X(RUNNING) X(SHUTDOWN) X(STOP) X(TIDYING) X(TERMINATED)
 typedef enum { TP_EACH_STATE(TP_ENUMERATOR) } tp_state;
 
-/* What a full pool does. The core carries out DISCARD_OLDEST and BLOCK; for the others it answers
- * TP_FULL. */
+/* What a full pool does. The core carries out DISCARD_OLDEST and BLOCK, and treats an asynchronous
+ * CALLER_RUNS as BLOCK. For the others it answers TP_FULL. */
 #define TP_EACH_POLICY(X) X(ABORT) X(CALLER_RUNS) X(DISCARD) X(DISCARD_OLDEST) X(BLOCK) X(HANDLER)
 typedef enum { TP_EACH_POLICY(TP_ENUMERATOR) } tp_policy;
 
@@ -56,11 +56,11 @@ typedef struct {
     /* On each worker, first and last. `initialize` returns false to break the pool. */
     bool (*initialize)(void *context, tp_worker *worker);
     void (*finalize)(void *context, tp_worker *worker, bool is_initialized);
-    /* Runs the job, and calls tp_worker_finish (or tp_worker_repeat) before its outcome shows. */
+    /* Runs the job. Calls tp_worker_finish (or tp_worker_repeat) before publishing the outcome. */
     void (*run)(void *context, tp_worker *worker, tp_job job);
     /* Ends items that leave a batch unrun, or gives each a task of its own with tp_split_off. */
     void (*split)(void *context, tp_items items, void *detail, tp_list *tasks);
-    /* Tasks that the pool drops come twice. First each goes to `end_dropped`, which ends it as its
+    /* Dropped tasks come back in two passes. First each goes to `end_dropped`, which ends it as its
      * `fate` says; the pool cannot terminate meanwhile. Then each goes to `release`, which may run
      * users' code. `detail` is the error for TP_NO_THREAD (NULL if memory ran out), and otherwise
      * what the caller of the pool passed. */
@@ -76,7 +76,7 @@ typedef struct {
     tp_queue_kind queue;
     bool queue_first; /* grow past the core only when the queue is full */
     bool timings;
-    bool adaptive; /* run only as many jobs at once as pays */
+    bool adaptive; /* limit concurrency to what improves throughput */
 } tp_config;
 
 /* Work that a change under the lock leaves for after the unlock. Starts as all zeroes. A host only
@@ -96,7 +96,7 @@ tp_pool *tp_pool_new(const tp_config *config, const tp_limits *limits);
 /* No thread may still be inside the pool, a worker on its way out included. */
 void tp_pool_free(tp_pool *pool);
 
-/* Due after each function that takes a tp_deferred, as soon as the host can be called. */
+/* Must follow each call that takes a tp_deferred, as soon as host callbacks may run. */
 void tp_pool_run_deferred(tp_pool *pool, tp_deferred *deferred);
 
 void tp_pool_resize(tp_pool *pool, const tp_limits *limits, tp_deferred *deferred);
@@ -130,8 +130,8 @@ typedef struct {
 } tp_receipt;
 
 tp_status tp_pool_submit(tp_pool *pool, const tp_request *request, tp_receipt *receipt);
-/* Can items go in as a batch and still be treated as they would be one by one? Ask first: a batch
- * is never rejected as full, but counts as having come before any resize since. */
+/* Can items go in as a batch and still be treated as they would be one by one? Ask before each
+ * batch: it is never rejected as full, even if a resize has bounded the queue since the answer. */
 bool tp_pool_takes_batches(tp_pool *pool);
 /* Submits the item that follows a batch's last. It declines whenever there is more to that than
  * adding to the end of the queue: submit the item in another way then. */
@@ -197,8 +197,7 @@ typedef enum {
 
 tp_status tp_await_completions(tp_completions *queue, tp_until until, tp_time deadline);
 tp_status tp_await_item(tp_results *results, size_t item, tp_pool *pool, tp_time deadline);
-/* For an event loop, which must not sleep here: spins for the next post, if that has been paying.
- */
+/* For an event loop, which must not sleep here: spins for the next post, unless backing off. */
 void tp_poll_completions(tp_completions *queue);
 /* For an event loop that has been woken: naps, as any reader does, if many short jobs of `pool` are
  * about to be posted. `pool` may be NULL. */
@@ -210,7 +209,7 @@ bool tp_interrupted(void);
 /* Raises or lowers a shield against interruption for the calling task. Shields nest. */
 void tp_shield(bool is_raised);
 
-/* ---- Looking ---- */
+/* ---- Inspection ---- */
 
 typedef struct {
     tp_state state;

@@ -32,7 +32,7 @@ tp_worker *tp_reserve_worker(tp_pool *pool, bool is_spare)
     return worker;
 }
 
-/* Leaves the record to the caller. */
+/* Unlinks the worker. The caller frees it. */
 void tp_remove_worker(tp_worker *worker)
 {
     tp_pool *pool = worker->pool;
@@ -112,7 +112,7 @@ void tp_pool_revoke_ticket(tp_pool *pool, tp_ticket ticket, void *error)
     }
 }
 
-/* ---- For a caller, who hears of a failure ---- */
+/* ---- For a submission or prestart, which can report a failure ---- */
 
 static bool can_keep_backlog(const tp_pool *pool)
 {
@@ -222,7 +222,7 @@ static void start_needed_workers(tp_pool *pool)
     }
 }
 
-/* While one thread is a grower, commits leave the starting to it. */
+/* Starts the workers that the backlog needs. While `growers` is set, commits ask no one else to. */
 void tp_grow(tp_pool *pool)
 {
     uint16_t generation = tp_generation;

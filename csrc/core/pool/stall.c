@@ -132,7 +132,7 @@ static tp_worker *worker_running(const tp_pool *pool, tp_job job)
     return NULL;
 }
 
-/* If not, the wait may still end: someone may have taken its task out of the queue to run it. */
+/* Is every awaited job on a worker of this pool? One that was taken from the queue may yet end. */
 static bool awaits_only_stalled_jobs(const tp_worker *waiter)
 {
     for (tp_link *link = waiter->wait.watches; link; link = link->next) {
@@ -210,8 +210,7 @@ void tp_end_stall(tp_pool *pool, tp_wakes *wakes)
     }
 }
 
-/* For the check of the invariants. At time 0 no delayed task is due, so the clock cannot race it.
- */
+/* For invariants.c. It asks as of time 0, when no delayed task is due, so it races no clock. */
 bool tp_is_stall_neglected(const tp_pool *pool)
 {
     if (!is_stalled(pool, 0)) {

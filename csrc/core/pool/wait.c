@@ -46,7 +46,7 @@ void tp_wake_interrupted(tp_pool *pool, const tp_task *task, tp_wakes *wakes)
 /* ---- A worker's way into and out of a wait ---- */
 
 /* A worker that is about to block is not ready, and does not count against the concurrency limit.
- * Saying so may start threads, so it comes before the wait is registered. */
+ * Committing that may start threads, so it comes before the wait is registered. */
 static void make_way(tp_worker *worker)
 {
     tp_before_user_code();

@@ -48,7 +48,7 @@ void tp_set_worker_state(tp_worker *worker, tp_worker_state state)
     }
 }
 
-/* The thread holds up termination until it has run the finalizer. */
+/* Takes a hold, which leave() releases once the finalizer has run. */
 static void retire(tp_worker *worker)
 {
     tp_remove_worker(worker);

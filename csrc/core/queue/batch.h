@@ -9,7 +9,7 @@
 typedef struct {
     tp_task task;
     atomic_size_t size; /* may grow, under the lock */
-    size_t counted;     /* lock: how many of its items the queue takes to be unclaimed */
+    size_t counted;     /* under the lock: the unclaimed items, as of the last tp_queue_recount */
     char before[TP_CACHE_LINE];
     atomic_size_t next; /* the first unclaimed item */
     char after[TP_CACHE_LINE];

@@ -1,7 +1,7 @@
 /* Waiting tasks, in the order in which they are to start. The caller does the locking.
  *
- * A queue is a store with a list, `handed`, ahead of it. That list has the tasks that a worker is
- * free for. So the store never needs more than the capacity, and a hand-off needs no store. */
+ * A queue is a store with a hand-off list, `handed`, ahead of it, for the tasks that a worker is
+ * free for. So the store need hold only the capacity, and stays empty if that is 0. */
 #ifndef TP_QUEUE_H
 #define TP_QUEUE_H
 

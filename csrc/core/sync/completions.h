@@ -14,7 +14,7 @@ typedef struct tp_watch {
     tp_link link;          /* the owner's: in `watches` */
     struct tp_watch *next; /* in the job's chain of watches, and later among the posted ones */
     struct tp_completions *queue;
-    tp_pool *pool; /* whose worker will end the job; NULL if no pool is bound to */
+    tp_pool *pool; /* whose worker will end the job; NULL if no pool is sure to end it */
     tp_job job;
 } tp_watch;
 
@@ -22,7 +22,7 @@ typedef struct tp_completions {
     /* The owner's. While the owner is a stalled worker, its pool reads `watches` under the lock. */
     tp_list watches;     /* added and not yet popped, oldest first */
     size_t count;        /* of `watches` */
-    size_t popped;       /* ever */
+    size_t popped;       /* a running total */
     tp_watch *ready;     /* taken from `posted`, oldest first */
     const tp_pool *home; /* see tp_completions_outside */
     size_t outside;
@@ -31,7 +31,7 @@ typedef struct tp_completions {
     /* Shared with the threads that post. */
     char gap[TP_CACHE_LINE];
     _Atomic(tp_watch *) posted; /* newest first */
-    atomic_size_t posts;        /* ever */
+    atomic_size_t posts;        /* a running total */
     atomic_size_t wake_at;      /* the value of `posts` that wakes the owner; 0 while disarmed */
     atomic_bool has_urgent_post;
     atomic_bool is_polled; /* the owner spins on `parker` without having armed the queue */
@@ -66,7 +66,7 @@ size_t tp_completions_outside(tp_completions *queue, const tp_pool *pool);
  * here. */
 bool tp_completions_post(tp_watch *watch, bool is_urgent, tp_wakes *wakes);
 
-/* After a failure to wake the owner: has the next post try again. */
+/* After a failure to wake the owner: makes the next post try again. */
 void tp_completions_rearm(tp_completions *queue);
 
 /* ---- The chain of watches on one job. The job's own lock guards it. ---- */

@@ -42,21 +42,20 @@ void tp_results_free(tp_results *results);
 
 /* ---- The reader ---- */
 
-/* Before an item is submitted: has its end posted to a completion queue. */
+/* Before an item is submitted: sets the watch to post when the item ends. */
 void tp_results_watch(tp_results *results, size_t item, tp_watch *watch);
 /* Counts items that are about to be submitted. Returns true if no other was unfinished. */
 bool tp_results_expect(tp_results *results, size_t items);
-/* Has the item's end notify `parker`. Returns false if it has ended already. */
+/* Asks for `parker` to be notified when the item ends. Returns false if it has ended already. */
 bool tp_results_arm(tp_results *results, size_t item);
-/* Tells the workers that no more outcomes will be read. Returns false if it has told them before.
- */
+/* Tells the workers that no more outcomes will be read. Returns true only the first time. */
 bool tp_results_leave(tp_results *results);
 
 /* ---- Whoever has claimed an item ---- */
 
 void tp_results_publish(tp_results *results, size_t item, void *outcome, tp_mark mark,
                         tp_wakes *wakes);
-/* Counts off items that have been published or taken back. Returns true for the last of them. */
+/* Subtracts published or withdrawn items from `unfinished`. Returns true if that reaches 0. */
 bool tp_results_release(tp_results *results, size_t items);
 
 static inline void **tp_results_row(const tp_results *results, size_t item)

@@ -12,7 +12,7 @@ typedef struct {
     tp_runtime *runtime;
 } tp_parker;
 
-/* System calls owed to notified sleepers, put off until locks have been released. */
+/* Futex wakes for notified sleepers, put off until locks are released or `words` is full. */
 typedef struct {
     unsigned count;
     const void *words[3];

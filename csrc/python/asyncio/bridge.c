@@ -1,4 +1,4 @@
-/* Each event loop has a bridge: a Completions whose watches note the asyncio future of each task.
+/* Each event loop has a bridge: a Completions in which each watch's `note` is an asyncio future.
  * It is armed only while no delivery is scheduled, so many results cost the loop one wake-up. */
 #include "python/asyncio/bridge.h"
 
@@ -41,7 +41,7 @@ static void deliver_one(ModuleState *state, PyObject *future, PyObject *awaitabl
     }
 }
 
-/* It goes on after an exception, since only running dry arms the bridge again. */
+/* It goes on after an exception, since the bridge is armed again only once it is drained. */
 static PyObject *deliver(PyObject *op, PyObject *Py_UNUSED(ignored))
 {
     Completions *bridge = (Completions *)op;
@@ -153,7 +153,7 @@ static PyObject *expire(PyObject *op, PyObject *Py_UNUSED(ignored))
 
 static PyMethodDef expire_def = {"expire", expire, METH_NOARGS, NULL};
 
-/* The loop keeps the time of a task that waits for room under block_timeout. */
+/* No thread blocks for a task that waits for room, so a timer on the loop enforces the timeout. */
 static void limit_wait_for_room(Future *future, PyObject *awaitable)
 {
     if (future->waits_for_room && future->pool->block_timeout != TP_FOREVER) {
@@ -163,7 +163,7 @@ static void limit_wait_for_room(Future *future, PyObject *awaitable)
     }
 }
 
-/* For a lone task the loop comes to look, which is cheaper than being woken. */
+/* For a lone task the loop polls for the result, which is cheaper than being woken. */
 static void schedule_poll(Completions *bridge)
 {
     tp_time now = tp_coarse_now();

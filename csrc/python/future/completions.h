@@ -9,7 +9,7 @@ typedef struct {
     tp_watch core;
     PyObject *source; /* the future or batch that is watched */
     Future *future;   /* whose chain it is in: the source or its Relay; NULL for a batch */
-    PyObject *note;   /* the owner's, or NULL */
+    PyObject *note;   /* the owner's user data, or NULL */
 } Watch;
 
 typedef struct Completions {
@@ -40,7 +40,7 @@ static inline Watch *watch_at(tp_link *link)
 Completions *completions_new(ModuleState *state);
 /* Watches a future of any kind. One that is done is posted at once. */
 int completions_watch(Completions *self, PyObject *source, PyObject *note);
-/* Watches a job that the caller has posted when it ends. `source` keeps the job alive. */
+/* Adds a watch. Getting it posted is up to the caller. `source` keeps the job alive. */
 Watch *completions_add(Completions *self, PyObject *source, tp_pool *pool, tp_job job);
 /* For a watch that has been popped or removed. */
 void watch_free(Watch *watch);

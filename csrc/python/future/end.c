@@ -1,7 +1,7 @@
 /* How a future starts and ends, and who hears of it. */
 #include "python/future/completions.h"
 
-/* Interrupted is no Exception, so that the task cannot swallow it. Its readers get one that is. */
+/* Interrupted is not an Exception, so the future stores a TaskInterrupted, which is both. */
 Outcome outcome_of_error(ModuleState *state)
 {
     PyObject *error = PyErr_GetRaisedException();
@@ -237,7 +237,7 @@ static bool is_too_late_to_cancel(Future *future, tp_place place)
         return false;
     }
     if (place == TP_STARTED && future_stored_phase(future) == PENDING) {
-        future_set_phase(future, RUNNING); /* its worker is just about to */
+        future_set_phase(future, RUNNING); /* its worker is about to call future_start */
     }
     return future_stored_phase(future) == RUNNING && (place == TP_STARTED || place == TP_OUTSIDE);
 }

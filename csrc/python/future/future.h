@@ -35,7 +35,7 @@ typedef struct {
     Call call;
     PyObject *dict, *weak_references; /* inherited ones would take more room and time */
 
-    /* Its lock. `phase` can be read without, and `extras` is set once, without. */
+    /* Guarded by the future's lock, except that `phase` is read and `extras` is set without it. */
     PyObject *value;   /* the result, or the exception if `has_failed` */
     tp_watch *watches; /* a chain; the future holds a reference to the Completions of each */
     _Atomic(Extras *) extras;
@@ -43,9 +43,9 @@ typedef struct {
     bool has_failed;
     atomic_bool counts_as_read; /* needs no lock: its exception is not to be logged as unread */
 
-    /* Its submitter's. */
+    /* Set by the submitting thread. */
     bool is_detached;    /* from execute(): nobody else can see it */
-    bool waits_for_room; /* or it did, when it was submitted */
+    bool waits_for_room; /* it had to when it was submitted; never cleared */
     atomic_bool is_held; /* made inside an overridden `submit`, and not offered to the pool yet */
 } Future;
 
@@ -131,7 +131,7 @@ static inline PyObject *future_extra(const Future *future, Extra which)
 }
 
 /* While a pool owns its task a future cannot be garbage, so the collector is spared a long queue.
- * It is tracked again before the pool lets go. That needs the GIL, since another thread does it. */
+ * Another thread tracks it again before the pool lets go, which is safe only with a GIL. */
 static inline void future_untrack(Future *future)
 {
     if (HAS_GIL) {
@@ -188,12 +188,12 @@ void future_notify(Future *future, FutureLock *lock, tp_wakes *wakes);
 bool future_publish(Future *future, FutureLock *lock, Outcome outcome, tp_wakes *wakes);
 /* Locks and publishes, and wakes the waiters. */
 bool future_settle(Future *future, Outcome outcome);
-/* For whoever has published it. */
+/* Only for the thread that has published the outcome. */
 void future_run_callbacks(Future *future);
 void future_call_back(Future *future, PyObject *callback);
 /* Settles it and runs the callbacks. */
 void future_end(Future *future, Outcome outcome);
-/* Before a task's failure is published: has it logged unless someone reads it. */
+/* Before a task's failure is published: arranges to log it if it is freed unread. */
 void future_log_if_unread(Future *future, Outcome outcome);
 
 /* Ends it from outside its task, taking that out of the queue. A cancellation leaves a task that

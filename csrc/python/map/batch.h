@@ -1,4 +1,4 @@
-/* A stretch of a map's calls, without a future for each: the core's tp_results, with references.
+/* A chunk of a map's calls, without a future for each: the core's tp_results, with references.
  * An item's row of slots has its arguments, and after them its context if it has one of its own. */
 #ifndef TPOOL_BATCH_H
 #define TPOOL_BATCH_H
@@ -8,7 +8,7 @@
 
 typedef struct {
     PyObject_HEAD
-    char after_head[TP_CACHE_LINE]; /* the reference count changes, and these fields do not */
+    char after_head[TP_CACHE_LINE]; /* keeps the reference count off these fields' line */
     Pool *pool;
     PyObject *fn;
     size_t arity;
@@ -56,7 +56,7 @@ Batch *batch_submit_row(Pool *pool, const CallView *row, size_t room, Completion
 int batch_append(Batch *batch, const CallView *row);
 /* Waits for an item, and returns its result or raises its exception. */
 PyObject *batch_read(Batch *batch, size_t item, tp_time deadline);
-/* The reader's last call. */
+/* The reader's last call. `has_raised`: it was given an error, so the others count as read. */
 void batch_leave(Batch *batch, bool cancels, bool has_raised);
 
 /* ---- batch_run.c: the pool's side ---- */

@@ -40,8 +40,8 @@ static Outcome run_item(Batch *batch, size_t item, Worker *worker)
     return outcome;
 }
 
-/* The next item is claimed before this one's result shows. So once the reader has them all, every
- * worker has left the batch and the pool's counts are complete. */
+/* The next item is claimed before this one's result is published. So once the reader has them all,
+ * every worker has left the batch and the pool's counts are complete. */
 void batch_run(Batch *batch, size_t item, Worker *self, tp_worker *worker)
 {
     tp_wakes *wakes = &tp_worker_deferred(worker)->wakes;

@@ -36,7 +36,7 @@ static Submitted submit_in_bulk(Input *input, size_t room, Completions *completi
              : NULL);
 }
 
-/* Reading the row may have run any code, so the way in is chosen only now. */
+/* Reading the row may have run any code, so batch or future is decided only now. */
 static Submitted submit_row(Input *input, const CallView *row, Completions *completions)
 {
     bool may_append = input->latest && dispatch_is_direct(&input->dispatch);

@@ -1,6 +1,5 @@
 /* The iterator over a map's results. Its sources are the futures and batches under way, which it
- * reads in the order of the input, or as they complete. tpool/_pool/maps.py checks the arguments.
- */
+ * reads in input order, or as they complete. tpool/_pool/maps.py checks the arguments. */
 #include "python/map/input.h"
 #include "python/support/times.h"
 #include "python/support/types.h"
@@ -137,7 +136,7 @@ static PyObject *next_in_order(Map *self)
     return unless_error(result);
 }
 
-/* The usual case of next_in_order, with nothing to submit, wait for or drop. Otherwise NULL. */
+/* The fast path of next_in_order, with nothing to submit, wait for or drop. Otherwise NULL. */
 static PyObject *next_if_easy(Map *self)
 {
     if (!self->is_ordered || !self->under_way ||
@@ -337,7 +336,7 @@ static int map_traverse(PyObject *op, visitproc visit, void *arg)
     return 0;
 }
 
-/* That of the Python subclass has run the finalizer, which has emptied it. */
+/* The Python subclass's deallocator has run map_finalize, which has dropped every reference. */
 static void map_dealloc(PyObject *op)
 {
     PyObject_GC_UnTrack(op);

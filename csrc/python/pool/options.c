@@ -57,7 +57,7 @@ static tp_order order_of(PyObject *priority)
     return (tp_order){.rank = rank, .fraction = number - (double)rank};
 }
 
-/* Anything unusual goes to tpool/_pool/options.py, which makes it usual or None, or raises. */
+/* Off the fast path, tpool/_pool/options.py returns a plain number, a bool or None, or raises. */
 static void parse_option(const Pool *pool, PyObject *name, PyObject *given, TaskOptions *options)
 {
     PyObject *value = is_usual(pool, name, given)

@@ -147,8 +147,8 @@ static PyObject *pool_work(PyObject *op, PyObject *args)
     if (!PyArg_ParseTuple(args, "KO:work", &ticket, &thread)) {
         return NULL;
     }
-    /* On the heap, with its own references: at exit a daemon thread is ended where it stands, and
-     * the core still points to this. */
+    /* On the heap, with its own references: at exit a daemon thread is killed without unwinding,
+     * and the core still points to this. */
     Worker *worker = PyMem_Malloc(sizeof *worker);
     if (!worker) {
         return PyErr_NoMemory();
@@ -231,7 +231,7 @@ static PyObject *pool_make_future(PyObject *op, PyObject *Py_UNUSED(ignored))
     return (PyObject *)future_new((Pool *)op, &(CallView){.fn = Py_None}, false);
 }
 
-/* ---- Looking ---- */
+/* ---- Inspection ---- */
 
 static PyObject *histogram_as_tuple(const Pool *self, const tp_histogram *histogram)
 {

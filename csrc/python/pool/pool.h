@@ -1,10 +1,10 @@
-/* A pool's Python side: what a submission may say, and the way of a task in and through it. */
+/* A pool's Python side: the options of a submission, and admitting and running a task. */
 #ifndef TPOOL_POOL_H
 #define TPOOL_POOL_H
 
 #include "python/future/future.h"
 
-/* What a submission says about its task. */
+/* The options that belong to the task itself. */
 typedef struct {
     tp_order order;
     tp_time delay;
@@ -13,7 +13,7 @@ typedef struct {
     PyObject *context; /* to run in, or NULL */
 } TaskOptions;
 
-/* All that a submission says beside its call. All zeroes is a plain submit(). A view owns the
+/* All of a submission's options. All zeroes is a plain submit(). An ExecutorView owns the
  * objects in its options; anywhere else they are borrowed. */
 typedef struct {
     TaskOptions task;
@@ -21,7 +21,7 @@ typedef struct {
     tp_time deadline;  /* for waiting for room; 0: none */
     PyObject *revoked; /* NULL, or a bytearray that is the flag for tp_pool_revoke_requests */
     bool is_async;     /* the task waits for room, not the thread */
-    /* About the way in. */
+    /* About how the task reaches the core. */
     bool is_detached;    /* for execute(): nobody gets the future */
     bool is_held;        /* make the future, but leave its admission to _tpool_admit */
     bool skips_override; /* it has been through any overridden `submit` already */
@@ -78,7 +78,7 @@ PyObject *submitter_revoke(PyObject *op, PyObject *ignored);
 
 /* Makes the future and admits it. */
 PyObject *submit_to_core(Submitter *executor, const Options *options, const CallView *view);
-/* Has the pool accept the task, or carries out the rejection policy. May leave an exception. */
+/* Submits the task to the core, or carries out the rejection policy. May leave an exception. */
 void admit(Submitter *executor, const Options *options, Future *future);
 /* tp_pool_submit, with a reference to `owner` for the queue. */
 tp_status offer(Pool *pool, PyObject *owner, const tp_request *request, tp_receipt *receipt);
@@ -95,7 +95,7 @@ void run_here(Future *future, const Call *call);
 /* ---- run.c ---- */
 
 void run_future(Worker *self, tp_worker *worker, Future *future);
-/* Before each call on a worker. */
+/* Before each call on a worker: lets other threads have the GIL if `fn` may never do so. */
 void worker_yield_before(Worker *self, PyObject *fn);
 /* Nothing that a callback raises, SystemExit included, may cost a worker. */
 void worker_log_stray_error(const Worker *self);

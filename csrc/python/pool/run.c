@@ -2,7 +2,7 @@
 #include "python/pool/pool.h"
 #include "python/support/runtime.h"
 
-/* A Python function lets other threads in by itself. */
+/* A Python function checks for GIL requests by itself. A run of C callables never would. */
 void worker_yield_before(Worker *self, PyObject *fn)
 {
     if (!PyFunction_Check(fn) && yield_to_interpreter(self->pool->state, &self->last_yield) < 0) {
@@ -88,7 +88,7 @@ static tp_epilogue epilogue_for(Future *future, Outcome outcome)
     return is_safe ? TP_NO_USER_CODE : TP_MAYBE_USER_CODE;
 }
 
-/* The pool hears first, so that whoever sees the result also finds the room that it has made. */
+/* The core is told first, so that whoever sees the result also finds the task's place free. */
 static void finish(Worker *self, tp_worker *worker, Future *future, Outcome outcome)
 {
     tp_deferred *deferred = tp_worker_deferred(worker);

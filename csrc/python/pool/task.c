@@ -81,7 +81,7 @@ static int task_clear(PyObject *op)
     return 0;
 }
 
-/* That of tpool.Task has run the finalizer, and keeps a long chain from overflowing the stack. */
+/* tpool.Task's deallocator has run the finalizer, and keeps a chain from overflowing the stack. */
 static void task_dealloc(PyObject *op)
 {
     PyObject_GC_UnTrack(op);

@@ -14,7 +14,7 @@ static PyObject *call_with_view(PyObject *helper, Submitter *executor, const Opt
 
 /* ---- A patch on the standard submit ---- */
 
-/* Some libraries replace the function, and some its code. What it finds is only compared. */
+/* Some libraries replace the function, and some its code. Borrowed pointers are only compared. */
 static bool is_standard_submit_patched(ModuleState *state)
 {
     PyObject *submit = state->py.standard_submit;
@@ -74,6 +74,7 @@ static PyObject *call_override(const Dispatch *dispatch, const CallView *view)
     return future;
 }
 
+/* "Helpers" are the tasks that an override submits beside the one that the options are for. */
 PyObject *submitter_for_helpers(PyObject *op, PyObject *holds)
 {
     Options options = ((Submitter *)op)->options;
@@ -96,7 +97,7 @@ PyObject *submitter_admit(PyObject *op, PyObject *object)
     return none_unless_error();
 }
 
-/* ---- Choosing the way ---- */
+/* ---- Routing a submission ---- */
 
 static bool is_our_submit(PyObject *method, const Submitter *executor)
 {

@@ -1,4 +1,4 @@
-/* Python.h, and every difference between the supported builds of CPython. */
+/* Python.h, and what hides the differences between the supported builds of CPython. */
 #ifndef TPOOL_COMPAT_H
 #define TPOOL_COMPAT_H
 

@@ -7,7 +7,7 @@
 
 #include "python/support/state.h"
 
-/* Puts back an exception from PyErr_GetRaisedException, or NULL. A later one is only reported. */
+/* Sets `earlier` again, and reports any later exception as unraisable. Does nothing for NULL. */
 void restore_error(PyObject *earlier);
 /* The same where there is no caller to raise to: a later one is reported even after NULL. */
 void report_and_restore(PyObject *earlier);

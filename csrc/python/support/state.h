@@ -66,8 +66,8 @@ typedef struct {
     tp_time block_timeout;
     int timings, propagate_context, stop_on_error;
 
-    /* Its lock. */
-    PyObject *threads; /* the WorkerThreads, until termination; so workers need no lock for it */
+    /* Guarded by this object's lock. */
+    PyObject *threads; /* the WorkerThreads; cleared only at termination, so workers need no lock */
     PyObject *sizing;  /* the Sizing that the core's limits were made from */
 
     PyObject *weak_references;
