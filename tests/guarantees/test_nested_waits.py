@@ -145,6 +145,14 @@ def test_workers_that_wait_for_room_get_it(make_pool, queue, workers):
     assert pool.stats().rejected == 0
 
 
+@pytest.mark.parametrize("capacity", [0, 2])
+def test_live_map_inside_a_task_gets_room(make_pool, capacity):
+    pool = make_pool(1, queue=capacity, on_reject="block")
+    numbers = (-n for n in range(20))
+    outer = pool.submit(lambda: sorted(pool.map_unordered(abs, numbers, live=True)))
+    assert outer.result(PATIENCE) == list(range(20))
+
+
 def test_callback_can_wait_for_its_own_pool(make_pool, gate, wait):
     pool, seen = make_pool(1), []
     [held] = occupy(pool, gate)

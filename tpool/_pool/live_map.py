@@ -10,7 +10,7 @@ from typing import Any
 
 from .. import _core
 from .._futures.future import AnyFuture
-from .threads import daemon_threads_allowed
+from .threads import daemon_threads_allowed, is_on_worker
 
 
 class _Feeder:
@@ -18,10 +18,15 @@ class _Feeder:
 
     It appends each future to `submitted` and then finishes `news`, which the reader waits for along
     with the calls. The reader replaces `news` before it empties `submitted`, so it misses nothing.
+
+    A reader that is a worker gets the calls in `unsubmitted` instead, and submits them itself. Its
+    pool would not know that the worker depends on the input thread's wait for room.
     """
 
     def __init__(self, view: _core.Submitter, window: int) -> None:
         self.submitted = collections.deque[AnyFuture]()
+        self.unsubmitted = collections.deque[tuple[Any, ...]]()
+        self.reader_submits = is_on_worker()
         self.news = view._tpool_pool.make_future()
         self.places = threading.Semaphore(window)
         self.error: BaseException | None = None
@@ -44,7 +49,10 @@ class _Feeder:
         row = None if self.is_stopped else next(rows, None)
         if row is None or self.is_stopped:
             return False
-        self.submitted.append(self.view.submit(fn, *row))
+        if self.reader_submits:
+            self.unsubmitted.append((fn, *row))
+        else:
+            self.submitted.append(self.view.submit(fn, *row))
         return True
 
     def _tell_reader(self) -> None:
@@ -137,6 +145,8 @@ def _watch_new_calls(
     """Watch the calls submitted since the last time, and return whether the input has ended."""
     feeder.news = feeder.view._tpool_pool.make_future()
     is_exhausted = feeder.is_exhausted
+    for _ in range(len(feeder.unsubmitted)):
+        feeder.submitted.append(feeder.view.submit(*feeder.unsubmitted.popleft()))
     futures = feeder.take_submitted()
     under_way.update(futures)
     completions.watch(futures if is_exhausted else [*futures, feeder.news])

@@ -205,6 +205,11 @@ def _includes_caller(threads: Iterable[threading.Thread]) -> bool:
     return any(t.ident == threading.get_ident() and t.is_alive() for t in threads)
 
 
+def is_on_worker() -> bool:
+    """Return whether the caller is a worker of any pool."""
+    return _this_thread.level >= 0
+
+
 def daemon_threads_allowed() -> bool:
     """An isolated subinterpreter allows none."""
     return bool(getattr(_thread, "daemon_threads_allowed", lambda: True)())

@@ -109,7 +109,7 @@ static void fail_trial(tp_controller *self, bool is_clear)
 static size_t lower_limit(const tp_controller *self, const tp_sample *window)
 {
     size_t half = self->limit / 2;
-    size_t cpus = (size_t)((window->cpu + window->elapsed / 8) / window->elapsed);
+    size_t cpus = (size_t)((window->cpu + (window->elapsed / 8)) / window->elapsed);
     return self->has_jump_failed || cpus > half ? half : cpus ? cpus : 1;
 }
 
@@ -308,7 +308,7 @@ void tp_controller_update(tp_controller *self, const tp_sample *sample)
     } else if (sample->active > 0 || self->overdue == 0) {
         note_standstill(self, sample);
     }
-    if (sample->elapsed > 4 * sample->loaded + TP_MAX_SAMPLE_INTERVAL) {
+    if (sample->elapsed > (4 * sample->loaded) + TP_MAX_SAMPLE_INTERVAL) {
         /* Work is starting after a gap, and most of the CPU time went to something else. */
         self->window = (tp_sample){0};
         self->interval = TP_MIN_SAMPLE_INTERVAL;

@@ -44,6 +44,6 @@ typedef struct {
 
 /* It starts with no limit below `max_workers`. */
 void tp_controller_init(tp_controller *controller, size_t max_workers);
-void tp_controller_update(tp_controller *controller, const tp_sample *sample);
+void tp_controller_update(tp_controller *self, const tp_sample *sample);
 
 #endif

@@ -186,6 +186,6 @@ void tp_throttle_sample(tp_pool *pool)
     tp_time interval = throttle->controller.interval;
     pool->next_sample = now + (interval > cost ? interval : cost);
     tp_update_flag(&pool->is_monitored, throttle->was_held);
-    tp_update_flag(&pool->are_jobs_frequent, sample.finished >= 4 * TP_JOBS_PER_CLOCK_READ);
+    tp_update_flag(&pool->are_jobs_frequent, sample.finished / 4 >= TP_JOBS_PER_CLOCK_READ);
     throttle->was_held = false;
 }
