@@ -42,6 +42,7 @@ def test_it_reports_workers_queue_outcomes_and_rejections(make_pool, gate):
     collector = PoolCollector(pool)
     assert scrape(collector)["db"] == {
         "max_workers": 2,
+        "concurrency": 2,
         "queue_capacity": 3,
         "workers": 2,
         "idle_workers": 0,
