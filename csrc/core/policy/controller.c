@@ -271,9 +271,21 @@ static bool are_jobs_long(const tp_sample *window)
            window->cpu > TP_LONG_JOB * (tp_time)window->finished && !is_contended(window);
 }
 
+/* Contention hides jobs that block from the two tests above, and it may be another pool's. It is
+ * if the jobs take long although their workers, few enough to be measured, use little CPU time. */
+static bool are_jobs_bystanders(const tp_controller *self)
+{
+    const tp_sample *window = &self->window;
+    return self->limit <= TP_MAX_CLOCKS_READ && window->was_held && window->finished > 1 &&
+           window->loaded * (tp_time)self->limit >= TP_LONG_JOB * (tp_time)window->finished &&
+           is_contended(window) && !is_computing(window);
+}
+
 static void judge_window(tp_controller *self)
 {
-    if (are_jobs_blocking(self) || are_jobs_long(&self->window)) {
+    if (are_jobs_bystanders(self)) {
+        raise_limit(self, self->max_workers);
+    } else if (are_jobs_blocking(self) || are_jobs_long(&self->window)) {
         raise_limit(self, TP_RAISE_FACTOR * self->limit);
     } else if (self->window.started > 0 && is_window_full(self)) {
         end_window(self);
