@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import itertools
 import math
 import operator
 import os
@@ -68,6 +69,21 @@ def test_tasks_that_need_each_other_finish_beside_a_busy_thread(make_pool, work,
         stop.set()
         neighbour.join()
     assert sorted(arrivals) == list(range(WORKERS))
+
+
+@pytest.mark.parametrize("slow", [1, 2, 3])
+def test_slow_initializer_does_not_keep_other_workers_from_starting(make_pool, gate, slow):
+    numbers = itertools.count()
+
+    def initialize():
+        if next(numbers) in (slow, slow + 1):
+            gate.wait(2 * PATIENCE)
+
+    pool = make_pool(32, initializer=initialize)
+    try:
+        through_map(pool, QUICK_CALLS + meeting(WORKERS) + QUICK_CALLS)
+    finally:
+        gate.set()
 
 
 @pytest.mark.parametrize("sizes", [(1, WORKERS), (2, 3 * WORKERS), (math.inf, WORKERS)])

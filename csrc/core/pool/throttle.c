@@ -103,12 +103,14 @@ void tp_throttle_note_held(tp_pool *pool)
 }
 
 /* Would another thread only be held back? It must be certain that the backlog is moving, so that
- * tasks which block get their threads from `submit`, exactly as without a limit. One ready worker
- * beyond the limit is always wanted, to take the samples. */
+ * tasks which block get their threads from `submit`, exactly as without a limit. One free worker
+ * beyond the limit is always wanted, to take the samples. One that is still starting will not do,
+ * since its initializer may take any time. */
 bool tp_throttle_makes_thread_needless(const tp_pool *pool)
 {
     const tp_throttle *throttle = &pool->live.throttle;
-    return throttle->is_loaded && tp_ready_workers(pool) > tp_headroom(pool) &&
+    size_t free_workers = pool->live.in_state[TP_IDLE] + pool->live.in_state[TP_SEEKING];
+    return throttle->is_loaded && free_workers > tp_headroom(pool) &&
            pool->live.queue.claimed - throttle->started_when_loaded >=
                pool->live.running + TP_WINDOW_JOBS &&
            !pool->config.queue_first && pool->limits.capacity == TP_UNBOUNDED;
