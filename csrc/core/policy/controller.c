@@ -287,7 +287,8 @@ static void judge_window(tp_controller *self)
     if (are_jobs_bystanders(self)) {
         raise_limit(self, self->max_workers);
     } else if (are_jobs_blocking(self) || are_jobs_long(&self->window)) {
-        raise_limit(self, TP_RAISE_FACTOR * self->limit);
+        bool has_room = self->limit <= self->max_workers / TP_RAISE_FACTOR;
+        raise_limit(self, has_room ? TP_RAISE_FACTOR * self->limit : self->max_workers);
     } else if (self->window.started > 0 && is_window_full(self)) {
         end_window(self);
     }
