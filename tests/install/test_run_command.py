@@ -87,7 +87,7 @@ if __name__ == "__main__":
 def test_a_signal_ends_it_as_it_would_python(tmp_path, number):
     (tmp_path / "app.py").write_text("import time\nprint(flush=True)\nwhile True: time.sleep(0.01)")
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen([*RUN, tmp_path / "app.py"], **pipes) as process:
+    with subprocess.Popen([*RUN, "app.py"], cwd=tmp_path, **pipes) as process:
         process.stdout.readline()
         process.send_signal(number)
     assert process.returncode == -number
