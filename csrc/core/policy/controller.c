@@ -278,6 +278,7 @@ static bool are_jobs_bystanders(const tp_controller *self)
 {
     const tp_sample *window = &self->window;
     return self->limit <= TP_MAX_CLOCKS_READ && window->was_held && window->finished > 1 &&
+           window->loaded >= TP_LONGEST_STANDSTILL &&
            window->loaded * (tp_time)self->limit >= TP_LONG_JOB * (tp_time)window->finished &&
            is_contended(window) && !is_computing(window);
 }
