@@ -19,8 +19,12 @@ static void bind_one(_Atomic(PyObject *) *field, PyObject *value)
 static PyObject *module_bind(PyObject *module, PyObject *values)
 {
     ModuleState *state = PyModule_GetState(module);
-#define BIND(name) bind_one(&state->py.name, PyDict_GetItemString(values, #name));
-    EACH_BOUND(BIND)
+    PyObject *key, *value;
+    for (Py_ssize_t position = 0; PyDict_Next(values, &position, &key, &value);) {
+#define BIND(name) \
+    bind_one(&state->py.name, PyUnicode_CompareWithASCIIString(key, #name) ? NULL : value);
+        EACH_BOUND(BIND)
+    }
     Py_RETURN_NONE;
 }
 

@@ -251,7 +251,7 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
                 self._tpool_await(grace)
         finally:
             self._tpool_pool.shutdown(State.STOP, None, tasks)
-        return tasks + sorted(late, key=lambda task: task.future._delay() if task.future else 0)
+        return tasks + sorted(late, key=_delay_of)
 
     def await_termination(self, timeout: Seconds | None = None) -> bool:
         """Wait until the state is TERMINATED, and return whether it is."""
@@ -399,6 +399,10 @@ def _check_callables(initializer: Any, initargs: Any, thread_factory: Any, final
     checks.optional_callable("finalizer", finalizer)
     if initializer is not None and not isinstance(initargs, Iterable):
         raise TypeError(f"initargs must be a tuple of arguments, not {initargs!r}")
+
+
+def _delay_of(task: Task) -> float:
+    return task.future._delay() if task.future else 0
 
 
 def _checked_block_timeout(block_timeout: Seconds | None, on_reject: Policy) -> float:
