@@ -10,6 +10,8 @@
 #define TP_IDLE_SPIN (20 * TP_MICROSECOND)
 /* A waiter spins long enough for a sleeping worker to wake and run a short task. */
 #define TP_WAIT_SPIN (50 * TP_MICROSECOND)
+/* With this many jobs queued, a waiter would keep a core from the workers for long, and sleeps. */
+enum { TP_MAX_SPIN_BACKLOG = 64 };
 /* How much longer a spinner that has been notified waits for the GIL to look free. */
 #define TP_GIL_SPIN (30 * TP_MICROSECOND)
 /* Releasing the GIL takes this long only if it makes a system call to wake a thread that wants it.

@@ -165,7 +165,7 @@ static void plan_for_backlog(tp_wait *wait, tp_pool *pool)
     const struct tp_live *live = &pool->live;
     tp_progress progress = {pool, tp_now(), live->queue.claimed, live->queue.jobs, live->running};
     tp_unlock(pool);
-    wait->may_spin = false;
+    wait->may_spin = progress.waiting < TP_MAX_SPIN_BACKLOG;
     wait->nap = tp_reader_nap(&reader, &progress);
 }
 
