@@ -153,8 +153,8 @@ tp_status tp_wait_once(tp_wait wait)
 
 /* ---- Waiting for results ---- */
 
-/* With a long backlog, spinning would only take a core from the workers, and a nap may pay. Not in
- * a queue that lets tasks overtake: there the awaited one may be urgent. */
+/* With a backlog, a nap may pay, and spinning may only take a core from the workers. Not in a
+ * queue that lets tasks overtake: there the awaited one may be urgent. */
 static void plan_for_backlog(tp_wait *wait, tp_pool *pool)
 {
     if (!pool || !atomic_load_explicit(&pool->has_long_backlog, memory_order_relaxed) ||
