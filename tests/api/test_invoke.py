@@ -114,7 +114,8 @@ def test_invoke_any_returns_a_result_that_makes_no_room(make_pool, gate, backgro
     pool, may_win = make_pool(2, queue=0, on_reject="block"), threading.Event()
     occupy(pool, gate)
     invoking = background(pool.invoke_any, [lambda: may_win.wait(PATIENCE), sleep])
-    await_stats(pool, blocked_submitters=1)
+    # A worker that had yet to start its task would retire at the resize, and leave the task queued.
+    await_stats(pool, blocked_submitters=1, running=2)
     pool.resize(max_workers=1)
     may_win.set()
     assert invoking.result(PATIENCE / 4) is True
