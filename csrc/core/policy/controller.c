@@ -30,7 +30,7 @@ static bool is_computing(const tp_sample *sample)
 }
 
 /* Are the workers getting in each other's way? Passing the GIL round shows as threads that go to
- * sleep very often. Tiny jobs contend for cache lines, which nothing shows. */
+ * sleep very often. Tiny jobs are assumed to contend, for cache lines, which is not measured. */
 static bool is_contended(const tp_sample *sample)
 {
     return is_busy(sample) && (sample->cpu < TP_CPU_PER_SLEEP * (tp_time)sample->sleeps ||
@@ -83,6 +83,7 @@ static void start_trial(tp_controller *self, size_t limit, const tp_sample *base
     set_limit(self, limit);
 }
 
+/* Is the present trial a step down to less than half of the old limit? */
 static bool is_jump(const tp_controller *self)
 {
     return self->limit < self->fallback / 2;
@@ -216,7 +217,7 @@ static void note_standstill(tp_controller *self, const tp_sample *sample)
     self->standstill.cpu += sample->cpu;
     bool was_stuck = self->overdue == 0;
     bool is_blocked = is_idle(sample);
-    /* Until then, the next sample comes as soon as a lone job could count as long. */
+    /* While the jobs are not yet stuck, sample again as soon as a lone one could count as long. */
     if (!was_stuck && !is_blocked && self->standstill.cpu < TP_LONG_JOB * (tp_time)sample->active) {
         self->interval = tp_earlier(self->interval, TP_LONG_JOB - TP_MAX_SAMPLE_INTERVAL);
         return;
@@ -272,8 +273,9 @@ static bool are_jobs_long(const tp_sample *window)
            window->cpu > TP_LONG_JOB * (tp_time)window->finished && !is_contended(window);
 }
 
-/* Contention hides jobs that block from the two tests above, and it may be another pool's. It is
- * if the jobs take long although their workers, few enough to be measured, use little CPU time. */
+/* Do this pool's jobs block while other threads contend for the GIL? The process then looks busy,
+ * so the sign is that jobs take long although their own workers use little CPU time. That can be
+ * measured only for a few workers. */
 static bool are_jobs_bystanders(const tp_controller *self)
 {
     const tp_sample *window = &self->window;
