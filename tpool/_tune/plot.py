@@ -1,5 +1,6 @@
 """Drawing a load test's report. It needs the `plot` extra."""
 
+import math
 import os
 
 import matplotlib
@@ -10,6 +11,7 @@ from matplotlib.ticker import FuncFormatter
 from .report import TuneReport, format_rate, format_seconds, plot_format
 
 _MOST_TICKS = 18
+_WIDEST_LINEAR_RANGE = 20  # the largest value over the smallest, beyond which that looks like 0
 
 
 def draw(report: TuneReport, path: str | os.PathLike[str]) -> None:
@@ -30,6 +32,7 @@ def _draw_panels(figure: Figure, report: TuneReport) -> None:
     _draw_panel(latency, report, "Latency", {"median": 1, "p99": 1})
     _draw_panel(cpu, report, "CPU (% of one)", {"cpu": 100})
     _draw_panel(memory, report, "Memory (MiB)", {"memory": 2**-20})
+    _fit_latencies(latency, report)
     rate.yaxis.set_major_formatter(FuncFormatter(lambda value, _: format_rate(value)))
     latency.yaxis.set_major_formatter(FuncFormatter(lambda value, _: format_seconds(value)))
     latency.legend()
@@ -46,6 +49,18 @@ def _draw_panel(axes: Axes, report: TuneReport, title: str, scales: dict[str, fl
     axes.set_xticks(ticks, [str(tick) for tick in ticks])
     axes.minorticks_off()
     axes.grid(alpha=0.3)
+
+
+def _fit_latencies(axes: Axes, report: TuneReport) -> None:
+    """One starved call can take a thousand times the median, which a linear axis would flatten."""
+    times = [time for trial in report.trials for time in (trial.median, trial.p99) if time > 0]
+    if times and max(times) > _WIDEST_LINEAR_RANGE * min(times):
+        low, high = (
+            math.floor(math.log10(min(times) / 1.1)),
+            math.ceil(math.log10(max(times) * 1.1)),
+        )
+        axes.set_ylim(10.0**low, 10.0**high)  # first, since the logarithmic scale cannot start at 0
+        axes.set(title="Latency (logarithmic)", yscale="log")
 
 
 def _spread(counts: list[int]) -> list[int]:
