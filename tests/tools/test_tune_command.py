@@ -58,6 +58,7 @@ def _project(tmp_path, monkeypatch):
     (tmp_path / "app/jobs.py").write_text(JOBS)
     (tmp_path / "crashes.py").write_text("raise RuntimeError('no\\nsettings')")
     (tmp_path / "lines.txt").write_bytes("\ufeffcafé au lait\r\n\r\n7\r\n".encode())
+    (tmp_path / "wide.txt").write_text("4\r\n9\r\n", encoding="utf-16")
     monkeypatch.chdir(tmp_path)
 
 
@@ -118,6 +119,7 @@ def test_workers_can_be_set_up_and_cleaned_up():
         (["crashes:f"], 2, "RuntimeError: no settings"),
         (["asyncio:sleep"], 2, "an async or generator function"),
         (["math:sqrt", "--inputs-file=missing.txt"], 2, "No such file"),
+        (["math:sqrt", "--inputs-file=wide.txt"], 2, "wide.txt is not UTF-8 text: it is UTF-16"),
         (["math:sqrt", "--inputs-from=app.jobs:broken_inputs"], 2, "raised KeyError"),
         (["math:sqrt", "1", "--inputs-file=lines.txt"], 2, "in one way"),
         (["time:time", "--plot=out.txt"], 2, "use .png, .svg or .pdf"),
@@ -129,6 +131,36 @@ def test_an_error_is_one_line_that_names_the_cause(arguments, status, cause):
     (line,) = done.stderr.splitlines()
     assert cause in line
     assert done.stdout == ""
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "cause"),
+    [
+        ("\ufeffone\ntwo\n", "utf-16-le", "it is UTF-16"),
+        ("\ufeffone\ntwo\n", "utf-16-be", "it is UTF-16"),
+        ("\ufeffone\ntwo\n", "utf-32-le", "it is UTF-32"),
+        ("\ufeffone\ntwo\n", "utf-32-be", "it is UTF-32"),
+        ("one\ntwo\n", "utf-16-le", "it has NUL bytes, as UTF-16"),
+        ("one", "utf-16-be", "it has NUL bytes, as UTF-16"),
+        ("東京\n大阪", "utf-16-le", "it has NUL bytes, as UTF-16"),
+        ("one\r\ncafé\r\n", "cp1252", "line 2 has the byte 0xe9"),
+    ],
+)
+def test_inputs_that_are_not_utf8_are_refused(tmp_path, text, encoding, cause):
+    (tmp_path / "inputs.txt").write_bytes(text.encode(encoding))
+    with pytest.raises(ValueError, match=f"inputs.txt is not UTF-8 text: {cause}"):
+        words.lines_of("inputs.txt")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_utf8_is_read_with_or_without_its_mark(tmp_path, encoding):
+    (tmp_path / "inputs.txt").write_text("café\n東京", encoding=encoding)
+    assert words.lines_of("inputs.txt") == ["café", "東京"]
+
+
+def test_standard_input_must_be_utf8_too():
+    done = run("app.jobs:show", "--inputs-file=-", stdin="4\0\n\0", status=2)
+    assert done.stderr.startswith("tpool: standard input is not UTF-8 text")
 
 
 def test_ctrl_c_ends_it_even_when_the_task_is_stuck():

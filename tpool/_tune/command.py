@@ -45,7 +45,7 @@ def _make_parser() -> argparse.ArgumentParser:
     add("command", choices=["tune"], metavar="tune", help=argparse.SUPPRESS)
     add("target", metavar="TARGET", help="the task: module:function or file.py:function")
     add("words", metavar="INPUT", nargs="*", default=[], help="an argument to call the task with")
-    add("--inputs-file", metavar="FILE", help="read inputs from here, one a line; - is stdin")
+    add("--inputs-file", metavar="FILE", help="UTF-8 text with one input a line; - is stdin")
     add("--inputs-from", metavar="MODULE:NAME", help="an iterable of inputs, or its function")
     add("--text", action="store_true", help="keep inputs such as 42 or [1, 2] as strings")
     add("--workers", metavar="COUNTS", help="such as 1,2,4 or 1-8 (default: up while it helps)")

@@ -1,6 +1,7 @@
 """Parsing command-line arguments into those of tune(). A bad one raises ValueError."""
 
 import ast
+import codecs
 import functools
 import importlib
 import pkgutil
@@ -79,8 +80,25 @@ def _inputs_failed(target: str, error: BaseException) -> ValueError:
 def lines_of(name: str) -> list[str]:
     """Return the lines that are not blank, from a file or, for "-", from standard input."""
     data = sys.stdin.buffer.read() if name == "-" else Path(name).expanduser().read_bytes()
-    text = data.decode("utf-8-sig", "surrogateescape")  # they may be file names
+    text = _utf8(data, "standard input" if name == "-" else name)
     return [line for line in re.split(r"\r?\n", text) if line.strip()]
+
+
+def _utf8(data: bytes, source: str) -> str:
+    """Decode strictly: a wrong guess would put real load on something with garbage inputs."""
+    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):  # first: LE extends UTF-16's
+        cause = "it is UTF-32"
+    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        cause = "it is UTF-16"
+    elif b"\0" in data:  # without its mark, UTF-16 can be valid UTF-8
+        cause = "it has NUL bytes, as UTF-16 and binary files do"
+    else:
+        try:
+            return data.decode().removeprefix("\N{BYTE ORDER MARK}")
+        except UnicodeDecodeError as error:
+            line = data.count(b"\n", 0, error.start) + 1
+            cause = f"line {line} has the byte {data[error.start]:#04x}"
+    raise ValueError(f"{source} is not UTF-8 text: {cause}. Save it as UTF-8, one input a line")
 
 
 def value_of(word: str) -> Any:
