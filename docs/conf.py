@@ -30,7 +30,7 @@ myst_heading_anchors = 3
 # Describe the C functions as help() does, and not by their stubs.
 os.environ["SPHINX_AUTODOC_IGNORE_NATIVE_MODULE_TYPE_STUBS"] = "1"
 default_role = "literal"  # docstrings mark code with single backticks
-smartquotes = False  # "abort" in a docstring is a string that readers copy
+smartquotes_action = "D"  # dashes only: "abort" in a docstring is a string that readers copy
 autodoc_default_options = {"members": True}
 autodoc_member_order = "bysource"
 autodoc_mock_imports = ["distributed", "prometheus_client"]
