@@ -53,8 +53,8 @@ def escape_stars(app, kind, name, value, options, lines):
 
 
 def signature_of_init(app, kind, name, value, options, signature, returns):
-    """The executors' options are those of __init__, but autodoc prefers their __new__."""
-    if kind == "class" and issubclass(value, tpool.Executor):
+    """autodoc prefers an inherited __new__, which takes anything, to the class's own __init__."""
+    if kind == "class" and signature == "(*args, **kwargs)":
         bound = inspect.signature(value.__init__.__get__(value))
         return stringify_signature(bound, show_annotation=False), None
     return None
