@@ -36,6 +36,7 @@ _imports.resolve_lazy_imports()
 from concurrent.futures.thread import BrokenThreadPool
 
 from ._futures.future import Future, ScheduledFuture
+from ._futures.interruption import on_interrupt, shield
 from ._futures.task import Task
 from ._futures.waiting import as_completed, wait
 from ._pool.executor import ThreadPoolExecutor
@@ -51,8 +52,8 @@ from ._pool.queues import (
 )
 from ._pool.scheduled import ScheduledThreadPoolExecutor
 from ._pool.stats import Histogram, RunningTask, Stats
-from ._pool.view import ExecutorView
-from ._support.errors import DeadlockError, Interrupted, RejectedError
+from ._pool.view import ExecutorView, TaskGroup
+from ._support.errors import DeadlockError, Interrupted, QueueTimeout, RejectedError, TaskTimeout
 from ._support.state import State
 
 if TYPE_CHECKING:
@@ -106,6 +107,7 @@ __all__ = [
     "LinkedBlockingDeque",
     "LinkedBlockingQueue",
     "PriorityBlockingQueue",
+    "QueueTimeout",
     "RejectedError",
     "RunningTask",
     "ScheduledExecutor",
@@ -115,6 +117,8 @@ __all__ = [
     "Stats",
     "SynchronousQueue",
     "Task",
+    "TaskGroup",
+    "TaskTimeout",
     "ThreadPoolExecutor",
     "TimeoutError",
     "Trial",
@@ -127,7 +131,9 @@ __all__ = [
     "install",
     "interrupted",
     "io_bound",
+    "on_interrupt",
     "scheduled",
+    "shield",
     "single",
     "sleep",
     "tune",

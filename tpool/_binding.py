@@ -10,7 +10,7 @@ from concurrent.futures import thread
 
 from . import _core
 from ._compat import overrides, patched, standard_waits
-from ._futures import future, task
+from ._futures import future, group, interruption, task
 from ._pool import maps, options, view
 from ._support import checks, errors, report, signals
 
@@ -43,14 +43,20 @@ _core.bind(
         "Condition": future.Condition,
         "DeadlockError": errors.DeadlockError,
         "Future": future.Future,
+        "Group": group.Group,
         "Interrupted": errors.Interrupted,
+        "QueueTimeout": errors.QueueTimeout,
         "RejectedError": errors.RejectedError,
         "Relay": future.Relay,
         "ScheduledFuture": future.ScheduledFuture,
         "Task": task.Task,
+        "TaskGroup": view.TaskGroup,
+        "TaskInterrupted": errors.TaskInterrupted,
+        "TaskTimeout": errors.TaskTimeout,
         "View": view.ExecutorView,
         "as_exception": errors.as_exception,
         "call_override": overrides.call_override,
+        "cancelled_future": future.cancelled_future,
         "checked_option": options.checked_option,
         "do_nothing": _do_nothing,
         "hold_future": overrides.hold_future,
@@ -66,9 +72,11 @@ _core.bind(
         "release_held_futures": overrides.release_held_futures,
         "report_failure": report.report_failure,
         "report_uncaught": report.report_uncaught,
+        "run_interrupt_callbacks": interruption.run_interrupt_callbacks,
         "seconds": checks.seconds,
         "standard_executor": thread.ThreadPoolExecutor,
         "submit_inside_override": overrides.submit_inside_override,
         "this_thread": _ThisThread(),
+        "warn_of_task": report.warn_of_task,
     }
 )

@@ -2,7 +2,7 @@ import asyncio
 import concurrent.futures
 import contextvars
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from datetime import timedelta
 from types import GenericAlias
 from typing import Any, Final, Generic, ParamSpec, Self, TypeAlias, TypeVar, final
@@ -10,10 +10,11 @@ from typing import Any, Final, Generic, ParamSpec, Self, TypeAlias, TypeVar, fin
 from typing_extensions import disjoint_base
 
 from ._futures.future import Future, ScheduledFuture
+from ._futures.group import Group
 from ._futures.task import Task
 from ._pool.settings import Sizing
 from ._pool.threads import WorkerThreads
-from ._pool.view import ExecutorView
+from ._pool.view import ExecutorView, TaskGroup
 from ._support.unread import UnreadLog
 
 _P = ParamSpec("_P")
@@ -42,7 +43,13 @@ def set_main_thread(ident: int, /) -> None:
 def call_shielded(function: Callable[[], _T], /) -> _T:
     """Call the function as if the calling task had not been interrupted."""
 
-def running_jobs(pool: Pool, limit: int, /) -> tuple[list[Any], bytes]:
+def set_shield(is_raised: bool, /) -> None:
+    """Raise or lower a shield against interruption for the calling task. Shields nest."""
+
+def current_task() -> tuple[Pool, FutureBase[Any] | None] | None:
+    """Return the pool and the future of the calling task. An item of a batch has no future."""
+
+def running_jobs(pool: Pool, limit: int, abandoned: bool, /) -> tuple[list[Any], bytes]:
     """Return each busy worker's thread and job in turn, and each job's seconds as a double.
 
     A job is its future, or its function if it is part of a batch.
@@ -59,6 +66,8 @@ class FutureBase(Generic[_T]):
     def add_done_callback(self, fn: Callable[[Future[_T]], object]) -> None: ...
     def _interrupt(self) -> bool:
         """Interrupt its task if a worker is running it, and return whether one is."""
+    def _when_returned(self) -> Future[None] | None:
+        """If its call is still running although it is done, return a future for that call's end."""
     def _delay(self) -> float: ...
     def _finish(self, value: object, has_failed: bool, /) -> bool:
         """End it with a result or an exception, unless it is done. Return whether it did."""
@@ -67,6 +76,8 @@ class FutureBase(Generic[_T]):
     @property
     def _tpool_fn(self) -> Callable[..., Any]:
         """Missing once the call has returned."""
+    @property
+    def _tpool_is_interrupted(self) -> bool: ...
     @property
     def _tpool_pool(self) -> Pool | None: ...
 
@@ -88,6 +99,22 @@ class Completions:
         """Wait until one or all are done, or for the timeout. Take out those that are."""
     def close(self) -> None:
         """Stop watching. It cannot be used afterwards."""
+
+@disjoint_base
+class GroupBase:
+    """A group's unfinished futures. It is their done-callback, and removes those that have
+    succeeded. For others it calls `note_done`, and for one that comes too late `stop`."""
+
+    is_cancelled: bool
+    @property
+    def futures(self) -> dict[concurrent.futures.Future[Any], bool]:
+        """Each future, and whether it may fail without failing the group."""
+    def __call__(self, future: concurrent.futures.Future[Any], /) -> None: ...
+    def open(self) -> None: ...
+    def close(self, on_empty: Future[Any], /) -> bool:
+        """Close it if it is empty, and say so. Otherwise finish `on_empty` once it is."""
+    def newest(self) -> concurrent.futures.Future[Any] | None: ...
+    def remove(self, future: concurrent.futures.Future[Any], /) -> None: ...
 
 @disjoint_base
 class TaskBase:
@@ -128,6 +155,7 @@ class Pool:
     is_exiting: bool  # refuse tasks, saying that the interpreter is exiting
     def __new__(
         cls,
+        name: str,
         threads: WorkerThreads,
         sizing: Sizing,
         limits: _Limits,
@@ -136,6 +164,7 @@ class Pool:
         adaptive: bool,
         timings: bool,
         block_timeout: float,
+        time_limits: tuple[float, float, float],
         propagate_context: bool,
         stop_on_error: bool,
         unread_log: UnreadLog | None,
@@ -143,6 +172,8 @@ class Pool:
         after_execute: Callable[..., object] | None,
         /,
     ) -> Self: ...
+    @property
+    def scopes(self) -> dict[object, Any]: ...
     @property
     def sizing(self) -> Sizing: ...
     @property
@@ -156,7 +187,7 @@ class Pool:
     def prestart(self) -> bool:
         """Start a core worker if one is missing, and say whether it was."""
     def work(self, ticket: int, thread: threading.Thread, /) -> None:
-        """Be the worker that the ticket was reserved for, until that retires."""
+        """Be the worker or timer thread that the ticket was reserved for, until that retires."""
     def revoke(self, ticket: int, error: BaseException, /) -> None:
         """Give the ticket's place up, unless a worker has taken it."""
     def shutdown(self, state: int, horizon: float | None, cancelled: list[Task] = ..., /) -> None:
@@ -167,8 +198,10 @@ class Pool:
     def drain(self) -> list[Task]: ...
     def make_future(self) -> Future[Any]:
         """Return a future with no task. A wait for it still counts as one for the pool's work."""
-    def stats(self) -> tuple[int, tuple[int, ...], _Histogram | None, _Histogram | None]:
-        """Return the state, the counts of Stats, and the two histograms."""
+    def stats(
+        self,
+    ) -> tuple[int, tuple[int, ...], tuple[int, ...], _Histogram | None, _Histogram | None]:
+        """Return the state, the positional and keyword counts of Stats, and its histograms."""
 
 @disjoint_base
 class Submitter:
@@ -186,6 +219,11 @@ class Submitter:
         priority: float | None = None,
         delay: _Seconds | None = None,
         front: bool | None = None,
+        task_timeout: _Seconds | None = None,
+        queue_timeout: _Seconds | None = None,
+        key: Hashable | None = None,
+        limit: float | None = None,
+        rate: float | None = None,
     ) -> ExecutorView: ...
     def _tpool_run(
         self,
@@ -203,14 +241,20 @@ class Submitter:
         """Return a view that raises TimeoutError rather than wait for room beyond `timeout`."""
     def _tpool_revoke(self) -> None:
         """Make such a view raise CancelledError rather than wait for room, from now on."""
+    def _tpool_new_group(self) -> TaskGroup:
+        """Return a view whose futures join a new group, inside any that this view has."""
+    def _tpool_may_fail(self) -> Submitter:
+        """Return a view whose tasks do not fail its group, since their caller takes the errors."""
+    @property
+    def _tpool_group(self) -> Group: ...
     def _tpool_for_helpers(self, holds: bool, /) -> ExecutorView:
         """Return a view past any override, with the caller's options and not the task's."""
     def _tpool_admit(self, future: concurrent.futures.Future[Any], /) -> None:
         """Offer the pool a future from a view that `holds`, with this view's options."""
     @property
     def _tpool_description(self) -> tuple[Any, bool, bool, contextvars.Context | None]:
-        """A view's executor, whether it has no options at all, whether its task has an order (a
-        priority, a place in the queue, a delay or a period), and its task's context."""
+        """A view's executor, whether it has no options at all, whether any affects how its task is
+        scheduled, and its task's context."""
 
 class Scheduler(Submitter):
     def schedule(

@@ -40,6 +40,9 @@ _GAUGES = (
 _COUNTERS = (
     ("tpool_submitted_tasks", "submitted", "Tasks that the pool accepted."),
     ("tpool_rejected_tasks", "rejected", "Tasks that the pool had no room for."),
+    ("tpool_timed_out_tasks", "timed_out", "Tasks that failed by running past their task_timeout."),
+    ("tpool_expired_tasks", "expired", "Tasks that failed by waiting past their queue_timeout."),
+    ("tpool_abandoned_tasks", "abandoned", "Interrupted tasks that the pool gave up waiting for."),
 )
 _HISTOGRAMS = (
     ("tpool_queue_wait_seconds", "queue_wait", "How long tasks waited for a worker."),

@@ -8,21 +8,21 @@
 /* ---- Threads ---- */
 
 /* Returns None, or the exception that kept the thread from starting. Raises if interrupted. */
-static PyObject *ask_to_start(Pool *pool, tp_ticket ticket)
+static PyObject *ask_to_start(Pool *pool, const char *method, tp_ticket ticket)
 {
     PyObject *threads = Py_IsFinalizing() ? NULL : load_field(pool, &pool->threads);
     PyObject *answer =
-        threads ? PyObject_CallMethod(threads, "start", "OK", pool, (unsigned long long)ticket)
+        threads ? PyObject_CallMethod(threads, method, "OK", pool, (unsigned long long)ticket)
                 : PyObject_CallFunction(PyExc_RuntimeError, "s",
                                         "can't start a new thread at interpreter shutdown");
     Py_XDECREF(threads);
     return answer;
 }
 
-static tp_start_failure start_thread(void *context, tp_pool *Py_UNUSED(core), tp_ticket ticket)
+static tp_start_failure start(Pool *pool, const char *method, tp_ticket ticket)
 {
     PyObject *earlier = PyErr_GetRaisedException();
-    tp_start_failure failure = {.error = ask_to_start(context, ticket)};
+    tp_start_failure failure = {.error = ask_to_start(pool, method, ticket)};
     if (failure.error == Py_None) {
         Py_DECREF(Py_None);
         failure.error = NULL;
@@ -36,6 +36,17 @@ static tp_start_failure start_thread(void *context, tp_pool *Py_UNUSED(core), tp
     }
     restore_error(earlier);
     return failure;
+}
+
+static tp_start_failure start_thread(void *context, tp_pool *Py_UNUSED(core), tp_ticket ticket)
+{
+    return start(context, "start_worker", ticket);
+}
+
+static tp_start_failure start_timer_thread(void *context, tp_pool *Py_UNUSED(core),
+                                           tp_ticket ticket)
+{
+    return start(context, "start_timer", ticket);
 }
 
 static void free_start_error(void *context, void *error, bool is_unreported)
@@ -52,7 +63,8 @@ static void free_start_error(void *context, void *error, bool is_unreported)
 static bool initialize(void *Py_UNUSED(context), tp_worker *worker)
 {
     Worker *self = tp_worker_data(worker);
-    self->variables = PyObject_CallMethod(self->pool->threads, "initialize", "(O)", self->thread);
+    self->threads = load_field(self->pool, &self->pool->threads);
+    self->variables = PyObject_CallMethod(self->threads, "initialize", "(O)", self->thread);
     if (!self->variables) {
         log_error(self->pool->state, "starting", self->thread);
     }
@@ -63,8 +75,8 @@ static void finalize(void *Py_UNUSED(context), tp_worker *worker, bool is_initia
 {
     Worker *self = tp_worker_data(worker);
     PyObject *earlier = PyErr_GetRaisedException();
-    Py_XDECREF(PyObject_CallMethod(self->pool->threads, "finalize", "Oii", self->thread,
-                                   is_initialized, tp_pool_state(self->pool->core) == TP_RUNNING));
+    Py_XDECREF(PyObject_CallMethod(self->threads, "finalize", "Oii", self->thread, is_initialized,
+                                   tp_pool_state(self->pool->core) == TP_RUNNING));
     Py_CLEAR(self->variables);
     restore_error(earlier);
     worker_log_stray_error(self);
@@ -95,7 +107,7 @@ static void run(void *Py_UNUSED(context), tp_worker *worker, tp_job job)
     worker_log_stray_error(self);
 }
 
-static void end_dropped(void *context, tp_task *task, void *detail)
+static void end_dropped(void *Py_UNUSED(context), tp_task *task, void *detail)
 {
     if (task->fate == TP_TAKEN) {
         return;
@@ -103,8 +115,8 @@ static void end_dropped(void *context, tp_task *task, void *detail)
     Outcome outcome = CANCELLATION;
     if (task->fate != TP_CANCELLED) {
         bool has_error = task->fate == TP_NO_THREAD && detail;
-        outcome = failure(has_error ? Py_NewRef(detail)
-                                    : error_for(((Pool *)context)->state, task->fate));
+        outcome =
+            failure(has_error ? Py_NewRef(detail) : future_error_for(future_of(task), task->fate));
     }
     future_log_if_unread(future_of(task), outcome);
     future_settle(future_of(task), outcome);
@@ -139,8 +151,38 @@ static void release(void *Py_UNUSED(context), tp_task *task, void *detail)
     Py_DECREF(future);
 }
 
+/* ---- Timers and keys ---- */
+
+static void retain(void *Py_UNUSED(context), tp_task *task)
+{
+    Py_INCREF(future_of(task));
+}
+
+static void timed_out(void *Py_UNUSED(context), tp_task *task)
+{
+    future_time_out(future_of(task));
+    Py_DECREF(future_of(task));
+}
+
+static void abandoned(void *Py_UNUSED(context), tp_task *task)
+{
+    future_abandon(future_of(task));
+    Py_DECREF(future_of(task));
+}
+
+static void after_timer(void *Py_UNUSED(context), void *worker)
+{
+    worker_log_stray_error(worker);
+}
+
+static void free_key(void *Py_UNUSED(context), void *value)
+{
+    Py_DECREF(value);
+}
+
 const tp_host python_host = {
     .start_thread = start_thread,
+    .start_timer_thread = start_timer_thread,
     .free_start_error = free_start_error,
     .initialize = initialize,
     .finalize = finalize,
@@ -148,6 +190,11 @@ const tp_host python_host = {
     .split = batch_split,
     .end_dropped = end_dropped,
     .release = release,
+    .retain = retain,
+    .timed_out = timed_out,
+    .abandoned = abandoned,
+    .after_timer = after_timer,
+    .free_key = free_key,
     .terminated = terminated,
 };
 
@@ -176,13 +223,15 @@ PyObject *module_running_jobs(PyObject *module, PyObject *args)
     const ModuleState *state = PyModule_GetState(module);
     Pool *pool;
     RunningJobs jobs = {0};
-    if (!PyArg_ParseTuple(args, "O!n", state->pool_type, &pool, &jobs.room) ||
+    int are_abandoned;
+    if (!PyArg_ParseTuple(args, "O!np", state->pool_type, &pool, &jobs.room, &are_abandoned) ||
         !(jobs.objects = PyList_New(2 * jobs.room))) {
         return NULL;
     }
     PyObject *answer = NULL;
     if ((jobs.seconds = PyMem_New(double, (size_t)jobs.room)) || PyErr_NoMemory()) {
-        tp_pool_visit_running(pool->core, note_job, &jobs);
+        (are_abandoned ? tp_pool_visit_abandoned : tp_pool_visit_running)(pool->core, note_job,
+                                                                          &jobs);
         answer = Py_BuildValue("Ny#", PyList_GetSlice(jobs.objects, 0, 2 * jobs.count),
                                jobs.seconds, jobs.count * (Py_ssize_t)sizeof(double));
     }

@@ -1,6 +1,6 @@
 /* The module tpool._core. */
 #include "python/host.h"
-#include "python/support/errors.h"
+#include "python/pool/pool.h"
 #include "python/support/runtime.h"
 #include "python/support/times.h"
 
@@ -55,6 +55,24 @@ static PyObject *module_call_shielded(PyObject *Py_UNUSED(module), PyObject *fun
     return result;
 }
 
+static PyObject *module_set_shield(PyObject *Py_UNUSED(module), PyObject *is_raised)
+{
+    tp_shield(is_raised == Py_True);
+    Py_RETURN_NONE;
+}
+
+/* A worker's task may have entered another interpreter, which must not get this one's objects. */
+static PyObject *module_current_task(PyObject *module, PyObject *Py_UNUSED(ignored))
+{
+    const tp_worker *worker = tp_current_worker();
+    tp_task *task = worker ? tp_worker_task(worker) : NULL;
+    const Pool *pool = task ? ((Worker *)tp_worker_data(worker))->pool : NULL;
+    if (!pool || pool->module != module) {
+        Py_RETURN_NONE;
+    }
+    return PyTuple_Pack(2, pool, task->kind == TP_BATCH ? Py_None : (PyObject *)future_of(task));
+}
+
 static PyMethodDef module_functions[] = {
     {"sleep", module_sleep, METH_O,
      "sleep($module, seconds, /)\n--\n\n"
@@ -65,8 +83,10 @@ static PyMethodDef module_functions[] = {
     /* tpool/_core.pyi describes these. */
     {"bind", module_bind, METH_O, NULL},
     {"call_shielded", module_call_shielded, METH_O, NULL},
+    {"current_task", module_current_task, METH_NOARGS, NULL},
     {"running_jobs", module_running_jobs, METH_VARARGS, NULL},
     {"set_main_thread", module_set_main_thread, METH_O, NULL},
+    {"set_shield", module_set_shield, METH_O, NULL},
     {0},
 };
 

@@ -4,7 +4,8 @@
 #include "python/support/times.h"
 #include "python/support/types.h"
 
-/* An override or a patch expects a future. With one of those, a callback reports the exception. */
+/* An override, a patch or a group needs a future. A group raises its exception, and otherwise a
+ * callback reports it. */
 static PyObject *submitter_execute(PyObject *op, PyObject *const *args, Py_ssize_t nargs,
                                    PyObject *kwnames)
 {
@@ -18,7 +19,7 @@ static PyObject *submitter_execute(PyObject *op, PyObject *const *args, Py_ssize
     bool is_direct = dispatch_is_direct(&dispatch);
     dispatch.options.is_detached = dispatch.options.skips_patch = is_direct;
     PyObject *future = dispatch_submit(&dispatch, &view);
-    if (future && !is_direct) {
+    if (future && !is_direct && !dispatch.options.group) {
         call_method_anyway(future, state->str.add_done_callback, state->py.report_failure);
     }
     Py_XDECREF(future);
@@ -70,7 +71,7 @@ static int submitter_traverse(PyObject *op, visitproc visit, void *arg)
     Py_VISIT(Py_TYPE(self));
     Py_VISIT(atomic_load(&self->pool));
     Py_VISIT(self->executor);
-    Py_VISIT(self->options.task.context);
+    EACH_OPTION_OBJECT(&self->options, Py_VISIT);
     return 0;
 }
 
@@ -88,8 +89,7 @@ static void submitter_dealloc(PyObject *op)
         Py_DECREF(pool);
     }
     Py_XDECREF(self->executor);
-    Py_XDECREF(self->options.task.context);
-    Py_XDECREF(self->options.revoked);
+    EACH_OPTION_OBJECT(&self->options, Py_XDECREF);
     free_instance(op);
 }
 
@@ -105,14 +105,19 @@ static PyMethodDef submitter_methods[] = {
      "Like asyncio.to_thread(): submit the call in a copy of the current context, and return an\n"
      "asyncio.Future. Cancelling that cancels or interrupts the task. Never blocks the loop."},
     {"options", METHOD(submitter_options), FAST,
-     "options($self, /, *, priority=None, delay=None, front=None)\n--\n\n"
-     "Return a view of the pool whose tasks have a priority, have a delay, or go to the front.\n\n"
-     "They need a PriorityBlockingQueue, a DelayQueue and a LinkedBlockingDeque respectively."},
+     "options($self, /, *, priority=None, delay=None, front=None, task_timeout=None, "
+     "queue_timeout=None, key=None, limit=None, rate=None)\n--\n\n"
+     "Return a view of the pool whose tasks have these options. None leaves one as it is.\n\n"
+     "priority, delay and front need a PriorityBlockingQueue, a DelayQueue and a\n"
+     "LinkedBlockingDeque. The timeouts replace the pool's. Tasks with equal keys start in order,\n"
+     "at most `limit` at a time (by default 1) and at most `rate` a second."},
     /* tpool/_core.pyi describes these. */
     {"_tpool_run", METHOD(submitter_run_into), FAST, NULL},
     {"_tpool_repeating", submitter_repeating, METH_VARARGS, NULL},
     {"_tpool_within", submitter_within, METH_O, NULL},
     {"_tpool_revoke", submitter_revoke, METH_NOARGS, NULL},
+    {"_tpool_new_group", submitter_group, METH_NOARGS, NULL},
+    {"_tpool_may_fail", submitter_may_fail, METH_NOARGS, NULL},
     {"_tpool_for_helpers", submitter_for_helpers, METH_O, NULL},
     {"_tpool_admit", submitter_admit, METH_O, NULL},
     {0},
@@ -131,10 +136,19 @@ static PyGetSetDef submitter_getset[] = {
     {0},
 };
 
+static PyMemberDef submitter_members[] = {
+    {"_tpool_group", T_OBJECT, offsetof(Submitter, options.group), READONLY, NULL},
+    {0},
+};
+
 static PyType_Slot submitter_slots[] = {
-    {Py_tp_new, PyType_GenericNew},     {Py_tp_traverse, submitter_traverse},
-    {Py_tp_dealloc, submitter_dealloc}, {Py_tp_methods, submitter_methods},
-    {Py_tp_getset, submitter_getset},   {0},
+    {Py_tp_members, submitter_members},
+    {Py_tp_new, PyType_GenericNew},
+    {Py_tp_traverse, submitter_traverse},
+    {Py_tp_dealloc, submitter_dealloc},
+    {Py_tp_methods, submitter_methods},
+    {Py_tp_getset, submitter_getset},
+    {0},
 };
 
 TYPE_SPEC(submitter, "Submitter", sizeof(Submitter), TYPE_FLAGS | Py_TPFLAGS_BASETYPE);

@@ -171,7 +171,7 @@ def test_a_bad_time_is_named_and_changes_nothing(make_pool, name, call, time, er
         (lambda pool: pool.map(int, [1], buffersize=0), ValueError, "buffersize.*None or > 0"),
         (lambda pool: pool.map(int, [1], buffersize=1.0), TypeError, "buffersize.*integer or None"),
         (lambda pool: pool.map_unordered(int, [1], buffersize=-1), ValueError, "buffersize.*> 0"),
-        (lambda pool: pool.options(urgent=True), TypeError, "priority, delay and front.*urgent"),
+        (lambda pool: pool.options(urgent=True), TypeError, "priority, delay, front.*rate.*urgent"),
         (lambda pool: pool.prestart(-1), ValueError, "count.*0 or more"),
         (lambda pool: pool.shutdown_now(-1), ValueError, "grace.*0 seconds or more"),
         (lambda pool: pool.invoke_any([]), ValueError, "callables.*at least one"),

@@ -17,8 +17,9 @@ PUBLIC_CLASSES = [tpool.Executor, tpool.ScheduledExecutor, tpool.ScheduledFuture
 
 
 def test_a_new_pool_has_counted_nothing(make_pool):
-    *fields, concurrency = dataclasses.astuple(make_pool(1).stats())
+    *fields, concurrency, timed_out, expired, abandoned = dataclasses.astuple(make_pool(1).stats())
     assert tuple(fields) == (tpool.State.RUNNING, *[0] * 11, None, None)
+    assert timed_out == expired == abandoned == 0
     assert concurrency == 1
 
 

@@ -29,17 +29,17 @@ _LOST_OPTIONS = (
 class Options:
     """One submission's options, and whether they have been applied to a task."""
 
-    __slots__ = ("are_applied", "context", "executor", "has_order", "view", "was_refused")
+    __slots__ = ("affects_scheduling", "are_applied", "context", "executor", "view", "was_refused")
 
     def __init__(self, view: Any) -> None:
         self.view = view
-        self.executor, _, self.has_order, self.context = view._tpool_description
+        self.executor, _, self.affects_scheduling, self.context = view._tpool_description
         self.are_applied = self.was_refused = False
 
     @property
     def are_for_the_task(self) -> bool:
         """Whether any affects the task itself, and not only how its caller waits for room."""
-        return self.has_order or self.context is not None
+        return self.affects_scheduling or self.context is not None
 
 
 class CallWithOptions:
@@ -54,7 +54,7 @@ class CallWithOptions:
         options = self._tpool_options
         if options.are_applied:
             return self.__wrapped__(*args, **kwargs)
-        if options.has_order or options.context is None:
+        if options.affects_scheduling or options.context is None:
             options.was_refused = True
             raise RuntimeError(_LOST_OPTIONS)
         return options.context.copy().run(self.__wrapped__, *args, **kwargs)
@@ -135,7 +135,7 @@ def _apply_to_returned(
         call.admit_held(options, returned)
     elif can_still_run and len(call.held) == 1 and not is_the_pools:
         call.admit_held(options, call.held[0])  # the override follows it with a future of its own
-    elif options.has_order and (
+    elif options.affects_scheduling and (
         options.was_refused or (can_still_run and (is_the_pools or call.held))
     ):
         call.cancel_held()

@@ -83,7 +83,7 @@ def _submit_candidate(options: Options, fn: Any, /, *args: Any, **kwargs: Any) -
         options.are_applied = True
         return fn(*args, **kwargs)
 
-    return options.view.submit(candidate if options.has_order else fn, *args, **kwargs)
+    return options.view.submit(candidate if options.affects_scheduling else fn, *args, **kwargs)
 
 
 def _admit_several(options: Options, calls: list[Call], returned: AnyFuture) -> AnyFuture:

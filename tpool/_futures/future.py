@@ -3,6 +3,7 @@
 import _thread
 import concurrent.futures
 import threading
+from collections.abc import Reversible
 from concurrent.futures._base import CANCELLED, CANCELLED_AND_NOTIFIED, FINISHED, RUNNING
 from functools import cached_property
 from typing import Any, TypeVar
@@ -161,6 +162,22 @@ class Relay(_core.FutureBase[None]):
         with self._future._condition:
             if self in (waiters := self._future._waiters):  # type: ignore[comparison-overlap]
                 waiters.remove(self)  # type: ignore[arg-type]
+
+
+def cancelled_future() -> Future[Any]:
+    """Return the future of a call that was never submitted."""
+    future = Future[Any]()
+    future.cancel()
+    future.set_running_or_notify_cancel()
+    return future
+
+
+def stop_all(futures: Reversible[AnyFuture]) -> None:
+    """Cancel first, from the last, or a worker or key that is freed could start another of them."""
+    running = [future for future in reversed(futures) if not (future.done() or future.cancel())]
+    for future in running:
+        if isinstance(future, Future):
+            future.interrupt()
 
 
 def mirror(copy: AnyFuture, original: AnyFuture) -> None:

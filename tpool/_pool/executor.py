@@ -18,6 +18,7 @@ from .._support.green import is_green, require_real_threads
 from .._support.state import State
 from .._support.unread import UnreadLog
 from . import process
+from .options import checked_time_limits
 from .queues import BlockingQueue, as_queue
 from .settings import initial_sizing
 from .stats import RunningTask, Stats, running_tasks, snapshot
@@ -63,6 +64,12 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
         on_reject: What happens when the pool is full: "abort", "caller_runs", "discard",
             "discard_oldest", "block", or a call of handler(task, pool).
         block_timeout: How long "block" waits for room.
+        task_timeout: How long a task may run. Then its future fails with TaskTimeout, and the task
+            is interrupted.
+        queue_timeout: How long a task may wait after it is due. Then its future fails with
+            QueueTimeout, and the task never runs.
+        abandon_after: How long an interrupted task has to return. Then a new worker takes its
+            place, and nothing waits for it any more.
         thread_factory: Called with `target` and `name`; returns an unstarted Thread.
         finalizer: Called on each worker as it ends.
         daemon: Whether the process may exit without closing the pool or waiting for it.
@@ -94,6 +101,9 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
         queue: BlockingQueue | int | None = None,
         on_reject: Policy = "abort",
         block_timeout: Seconds | None = None,
+        task_timeout: Seconds | None = None,
+        queue_timeout: Seconds | None = None,
+        abandon_after: Seconds | None = None,
         thread_factory: Callable[..., threading.Thread] | None = None,
         finalizer: Callable[[], object] | None = None,
         daemon: bool = False,
@@ -114,12 +124,14 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
         sizing = initial_sizing(
             queue, growth, max_workers, core_workers, keep_alive, allow_core_timeout, on_reject
         )
+        time_limits = checked_time_limits(task_timeout, queue_timeout, abandon_after)
         name = thread_name_prefix or default_name()
         unread_log = _unread_log(log_unread_errors, name)
         threads = WorkerThreads(
             self,
             name,
             checks.flag(daemon, "daemon"),
+            time_limits.abandon_after < math.inf,
             thread_factory,
             initializer,
             initargs,
@@ -129,6 +141,7 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
             propagate_context,
         )
         pool = _core.Pool(
+            str(name),
             threads,
             sizing,
             sizing.for_core(),
@@ -137,6 +150,7 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
             checks.flag(adaptive, "adaptive"),
             checks.flag(timings, "timings"),
             _checked_block_timeout(block_timeout, on_reject),
+            time_limits,
             propagate_context,
             self._tpool_stop_on_error,
             unread_log,

@@ -41,6 +41,7 @@ def start_map(
     """Submit the first calls, and return the iterator over the results."""
     ample = _default_window(submitter._tpool_pool.sizing)
     window = _checked_window(buffersize, sys.maxsize if ordered else ample)
+    submitter = submitter._tpool_may_fail() if return_exceptions else submitter
     iterators = tuple(map(iter, iterables))
     may_block = not _NEVER_BLOCKING.issuperset(map(type, iterators))
     if live and may_block:

@@ -9,11 +9,13 @@ the pools of all lower levels have terminated.
 import math
 import os
 import threading
+import weakref
 
 from .. import _core
 from .._support.registry import Registry
+from .._support.report import call_and_log
 from .._support.state import State
-from .threads import MAX_LEVEL, WorkerThreads, call_and_log
+from .threads import MAX_LEVEL, WorkerThreads
 
 _pools_by_level = [Registry[_core.Pool]() for _ in range(MAX_LEVEL + 1)]  # no daemon pools
 _all_threads = Registry[WorkerThreads]()
@@ -22,6 +24,7 @@ _closed_level = -1  # exit has closed this level and all lower ones
 
 def register(pool: _core.Pool, threads: WorkerThreads) -> None:
     """Include a new pool in the handling of exit and fork."""
+    threads.pool = weakref.ref(pool)
     _all_threads.add(threads)
     if not threads.daemon:
         # This adds and then reads, and _close_level() writes and then lists: one sees the other.
@@ -49,6 +52,9 @@ def _finish_pools() -> None:
         for level in range(MAX_LEVEL + 1):
             for pool in _close_level(level):
                 pool.await_termination(None)
+        for threads in _all_threads.alive():
+            if threads.may_abandon and not threads.daemon:
+                threads.join()
     except BaseException:  # Ctrl-C ends the waiting, but must leave no pool open
         for level in range(max(_closed_level, 0), MAX_LEVEL + 1):
             _close_level(level)

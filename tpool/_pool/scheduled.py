@@ -59,7 +59,7 @@ class ScheduledThreadPoolExecutor(ThreadPoolExecutor, _core.Scheduler):
         Runs never overlap or drift, and missed ones collapse into one.
         """
         view = _starting_after(self, initial_delay)._tpool_repeating(
-            _period(period, "period"), True
+            checks.positive_seconds(period, "period"), True
         )
         return cast(ScheduledFuture[None], view.submit(fn, *args, **kwargs))
 
@@ -73,7 +73,9 @@ class ScheduledThreadPoolExecutor(ThreadPoolExecutor, _core.Scheduler):
         **kwargs: P.kwargs,
     ) -> ScheduledFuture[None]:
         """Have the call made again `delay` seconds after each run ends, until it is cancelled."""
-        view = _starting_after(self, initial_delay)._tpool_repeating(_period(delay, "delay"), False)
+        view = _starting_after(self, initial_delay)._tpool_repeating(
+            checks.positive_seconds(delay, "delay"), False
+        )
         return cast(ScheduledFuture[None], view.submit(fn, *args, **kwargs))
 
 
@@ -81,13 +83,6 @@ def _starting_after(pool: _core.Submitter, initial_delay: Seconds) -> _core.Subm
     """Not through pool.options, which a subclass may use for something of its own."""
     delay = checks.seconds(initial_delay, "initial_delay", allow_negative=True)
     return _core.Submitter.options(pool, delay=delay)
-
-
-def _period(value: Seconds, name: str) -> float:
-    seconds = checks.seconds(value, name, allow_negative=True)
-    if seconds <= 0:
-        raise ValueError(f"{name} must be more than 0 seconds, not {value!r}")
-    return seconds
 
 
 def _as_delay_queue(queue: Any) -> DelayQueue:

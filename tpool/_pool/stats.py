@@ -44,7 +44,9 @@ class Stats:
 
     `submitted` counts accepted tasks: when none is pending it is succeeded + failed + cancelled.
     `rejected` counts the others. `concurrency` is how many quick tasks the pool lets run at once at
-    present. The two histograms are None without `timings=True`.
+    present. Among the failed tasks, `timed_out` ran past their task_timeout, `expired` waited past
+    their queue_timeout, and `abandoned` did not return when interrupted. The two histograms are
+    None without `timings=True`.
     """
 
     state: State
@@ -62,6 +64,9 @@ class Stats:
     queue_wait: Histogram | None = None
     run_time: Histogram | None = None
     concurrency: int = field(default=0, kw_only=True)
+    timed_out: int = field(default=0, kw_only=True)
+    expired: int = field(default=0, kw_only=True)
+    abandoned: int = field(default=0, kw_only=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,14 +79,16 @@ class RunningTask:
 
 
 def snapshot(pool: _core.Pool) -> Stats:
-    state, (*counts, concurrency), queue_wait, run_time = pool.stats()
+    state, counts, (concurrency, timed_out, expired, abandoned), queue_wait, run_time = pool.stats()
     fields: list[Any] = [State(state), *counts, _histogram(queue_wait), _histogram(run_time)]
-    return Stats(*fields, concurrency=concurrency)
+    return Stats(
+        *fields, concurrency=concurrency, timed_out=timed_out, expired=expired, abandoned=abandoned
+    )
 
 
 def running_tasks(pool: _core.Pool) -> list[RunningTask]:
     now = snapshot(pool)
-    objects, packed = _core.running_jobs(pool, now.workers)
+    objects, packed = _core.running_jobs(pool, now.workers, False)
     tasks = []
     for index, seconds in enumerate(memoryview(packed).cast("d")):
         thread, job = objects[2 * index : 2 * index + 2]
@@ -89,6 +96,11 @@ def running_tasks(pool: _core.Pool) -> list[RunningTask]:
             fn = job._tpool_fn if isinstance(job, _core.FutureBase) else job
             tasks.append(RunningTask(thread, fn, seconds if now.run_time else None))
     return tasks
+
+
+def abandoned_threads(pool: _core.Pool) -> set[threading.Thread]:
+    objects, _ = _core.running_jobs(pool, snapshot(pool).abandoned, True)
+    return set(objects[::2])
 
 
 def _histogram(packed: tuple[float, bytes, bytes] | None) -> Histogram | None:

@@ -18,9 +18,10 @@ from typing import Any
 from .. import _core
 from .._support.green import require_real_threads
 from .._support.registry import Registry
-from .._support.report import LOGGER, STANDARD_LOGGER, log_error
+from .._support.report import LOGGER, STANDARD_LOGGER, call_and_log
 from .._support.signals import installed_handlers, is_from_signal
 from .._support.unread import UnreadLog
+from .stats import abandoned_threads
 from .target import WorkerTarget
 
 # Pools that are nested deeper share the last level, so an endless chain cannot hold up exit.
@@ -45,6 +46,7 @@ class WorkerThreads:
         executor: Any,
         name: str,
         daemon: bool,
+        may_abandon: bool,
         factory: Callable[..., threading.Thread] | None,
         initializer: Callable[..., object] | None,
         initargs: Iterable[Any],
@@ -55,6 +57,9 @@ class WorkerThreads:
     ) -> None:
         self.name = name
         self.daemon = daemon
+        # `threading` joins every other thread at exit, so such a pool's workers are daemon threads.
+        self.may_abandon = may_abandon
+        self.pool: Callable[[], _core.Pool | None] = type(None)  # a weak reference, once it exists
         self.level = min(_this_thread.level + 1, MAX_LEVEL)  # exit closes pools in this order
         self.initializer = initializer
         self.initargs = initargs
@@ -63,6 +68,7 @@ class WorkerThreads:
         self._retired: set[threading.Thread] = set()  # join() must wait for any still alive
         self._retired_in_order = collections.deque[threading.Thread]()
         self._starting: Registry[threading.Thread] = Registry()  # started, but not yet workers
+        self._timer_threads: Registry[threading.Thread] = Registry()
         self._executor = weakref.ref(executor)
         self._factory = factory
         self._finalizer = finalizer
@@ -74,13 +80,21 @@ class WorkerThreads:
         self._numbers = itertools.count()
         self._has_warned = False
 
-    def start(self, pool: _core.Pool, ticket: int) -> Exception | None:
+    def start_worker(self, pool: _core.Pool, ticket: int) -> Exception | None:
         """Start a worker, or return the error that prevented it. A signal's error is raised."""
+        return self._start(self._start_worker, WorkerTarget(pool, ticket))
+
+    def start_timer(self, pool: _core.Pool, ticket: int) -> Exception | None:
+        """The same for a timer thread, which the thread factory and the initializer never see."""
+        return self._start(self._start_timer, WorkerTarget(pool, ticket))
+
+    def _start(
+        self, start: Callable[[WorkerTarget], None], target: WorkerTarget
+    ) -> Exception | None:
         handlers = installed_handlers()
-        target = WorkerTarget(pool, ticket)
         try:
-            # In an empty context, so that the worker inherits no variables from the submitter.
-            contextvars.Context().run(self._start_thread, target)
+            # In an empty context, so that the thread inherits no variables from the submitter.
+            contextvars.Context().run(start, target)
         except Exception as error:
             if is_from_signal(error, handlers):
                 raise
@@ -91,7 +105,14 @@ class WorkerThreads:
         self._has_warned = False
         return None
 
-    def _start_thread(self, target: WorkerTarget) -> None:
+    def _start_timer(self, target: WorkerTarget) -> None:
+        require_real_threads()
+        thread = threading.Thread(target=target, name=f"{self.name}-timer", daemon=self.daemon)
+        target.arm(thread)
+        self._timer_threads.add(thread)
+        thread.start()
+
+    def _start_worker(self, target: WorkerTarget) -> None:
         require_real_threads()
         thread = self._make_thread(target, f"{self.name}_{next(self._numbers)}")
         target.arm(thread)
@@ -104,14 +125,15 @@ class WorkerThreads:
             self.started.discard(thread)
 
     def _make_thread(self, target: WorkerTarget, name: str) -> threading.Thread:
+        is_daemon = self.daemon or self.may_abandon
         if self._factory is None:
-            return threading.Thread(target=target, name=name, daemon=self.daemon)
+            return threading.Thread(target=target, name=name, daemon=is_daemon)
         thread = self._factory(target=target, name=name)
         if not isinstance(thread, threading.Thread):
             raise TypeError(f"thread_factory must return an unstarted Thread, not {thread!r}")
         if thread.ident is not None:
             raise RuntimeError("thread_factory must return an unstarted Thread, not a started one")
-        if self.daemon:
+        if is_daemon:
             thread.daemon = True
         _revoke_after_run(thread, target)
         return thread
@@ -186,6 +208,9 @@ class WorkerThreads:
     def join(self) -> None:
         """Join a terminated pool's threads, unless called on one: two could wait for each other."""
         threads = self.started.copy() | self._retired.copy()
+        threads.update(filter(threading.Thread.is_alive, self._timer_threads.alive()))
+        if self.may_abandon and (pool := self.pool()) is not None:
+            threads -= abandoned_threads(pool)
         if not _includes_caller(threads):
             for thread in threads:
                 thread.join()
@@ -213,17 +238,6 @@ def is_on_worker() -> bool:
 def daemon_threads_allowed() -> bool:
     """An isolated subinterpreter allows none."""
     return bool(getattr(_thread, "daemon_threads_allowed", lambda: True)())
-
-
-def call_and_log(function: Callable[..., object], *args: object) -> None:
-    """Call user code and log its exception, unless a signal handler raised that."""
-    handlers = installed_handlers()
-    try:
-        function(*args)
-    except BaseException as error:
-        if is_from_signal(error, handlers):
-            raise
-        log_error("calling", function, error)
 
 
 def _revoke_after_run(thread: threading.Thread, target: WorkerTarget) -> None:

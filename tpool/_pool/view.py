@@ -1,18 +1,22 @@
-"""The submitting methods that are written in Python, and the view that options() returns."""
+"""The submitting methods that are written in Python, and the views that have them too."""
 
 import concurrent.futures
-import math
-import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from datetime import timedelta
-from typing import Any, TypeVar
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, Literal, ParamSpec, Self, TypeVar
 
 from .. import _core
-from .._futures.future import AnyFuture, Future
-from .._futures.waiting import as_completed, wait
+from .._futures.future import Future
+from .._futures.group import ignore_error
 from .._support import checks
+from . import invoke
 from .maps import MapIterator, start_map
 
+if TYPE_CHECKING:
+    import asyncio
+
+P = ParamSpec("P")
 T = TypeVar("T")
 
 
@@ -72,15 +76,7 @@ class Submitting(_core.Submitter):
 
         At the timeout, which also covers waiting for room, the rest are cancelled or interrupted.
         """
-        calls, deadline = _checked(callables), _deadline(timeout)
-        futures: list[Future[T]] = []
-        try:
-            futures.extend(_submit_until(self._tpool_within(timeout), calls, deadline))
-            if len(futures) == len(calls):
-                wait(futures, deadline - time.monotonic())
-        finally:
-            _stop(futures)
-        return futures + [_cancelled_future() for _ in calls[len(futures) :]]
+        return invoke.invoke_all(self, callables, timeout)
 
     def invoke_any(
         self, callables: Iterable[Callable[[], T]], timeout: float | timedelta | None = None
@@ -89,33 +85,14 @@ class Submitting(_core.Submitter):
 
         Raises an exception group if all fail, and TimeoutError if none succeeds in time.
         """
-        calls, deadline = _checked(callables), _deadline(timeout)
-        if not calls:
-            raise ValueError("callables must have at least one item")
-        futures: list[Future[T]] = []
-        winners: list[AnyFuture] = []
-        view = self._tpool_within(timeout)
+        return invoke.invoke_any(self, callables, timeout)
 
-        def note_if_succeeded(done: AnyFuture) -> None:
-            if _has_succeeded(done):
-                winners.append(done)
-                view._tpool_revoke()
-
-        try:
-            for future in _submit_until(view, calls, deadline):
-                futures.append(future)
-                future.add_done_callback(note_if_succeeded)
-                if winners:
-                    break
-            for done in winners or as_completed(futures, deadline - time.monotonic()):
-                if _has_succeeded(done):
-                    result: T = done.result()
-                    return result
-        finally:
-            _stop(futures)
-        if len(futures) < len(calls):
-            raise TimeoutError("no room for the remaining callables in time")
-        raise BaseExceptionGroup("all of the callables failed", [_error_of(f) for f in futures])
+    def group(self) -> "TaskGroup":
+        """Return a group of tasks with this view's options, for `with` or `async with`."""
+        base = self._tpool_within(None)
+        view = base._tpool_new_group()
+        view._tpool_group.prepare(self._tpool_pool, base._tpool_revoke)
+        return view
 
 
 class ExecutorView(Submitting, concurrent.futures.Executor):
@@ -127,57 +104,57 @@ class ExecutorView(Submitting, concurrent.futures.Executor):
         raise TypeError("an ExecutorView comes from pool.options()")
 
 
-def _checked(callables: Iterable[Callable[[], T]]) -> list[Callable[[], T]]:
-    if not isinstance(callables, Iterable):
-        raise TypeError(f"callables must be an iterable of callables, not {callables!r}")
-    calls = list(callables)
-    for call in calls:
-        if not callable(call):
-            raise TypeError(f"callables must hold only callables, not {call!r}")
-    return calls
+class TaskGroup(ExecutorView):
+    """Tasks that end together, as in Trio's nursery. It comes from `pool.group()`.
 
+    Leaving its block waits for all of its tasks, also those that they submit through it. The first
+    failure, or an exception in the block, cancels or interrupts the others. Failures come out as an
+    ExceptionGroup, which includes the block's exception; that comes out as it is if it is the only
+    one, or is not an Exception, as on Ctrl-C. The pool and its other users go on.
+    """
 
-def _deadline(timeout: float | timedelta | None) -> float:
-    if timeout is None:
-        return math.inf
-    return time.monotonic() + checks.seconds(timeout, "timeout", True)
+    __module__ = "tpool"
 
+    def __init__(self) -> None:
+        raise TypeError("a TaskGroup comes from pool.group()")
 
-def _submit_until(
-    view: Submitting, calls: list[Callable[[], T]], deadline: float
-) -> Iterator[Future[T]]:
-    for call in calls:
-        if time.monotonic() >= deadline:
-            return
-        try:
-            future = view.submit(call)
-        except concurrent.futures.CancelledError:  # a result has come, so it need not wait for room
-            return
-        except TimeoutError:
-            if time.monotonic() < deadline:
-                raise
-            return
-        yield future
+    def cancel(self) -> None:
+        """Cancel or interrupt its tasks. Any that is submitted later gets a cancelled future."""
+        self._tpool_group.cancel()
 
+    @property
+    def cancelled(self) -> bool:
+        """Whether a failure or cancel() has stopped it, so that submitting is of no more use."""
+        return self._tpool_group.is_cancelled
 
-def _stop(futures: Iterable[AnyFuture]) -> None:
-    """Cancel first, or a worker that an interruption frees could start another of them."""
-    for future in [future for future in futures if not (future.done() or future.cancel())]:
-        if isinstance(future, Future):
-            future.interrupt()
+    def run(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> "asyncio.Future[T]":
+        """As on the pool. Its failure fails the group, whether or not it is awaited."""
+        awaitable = super().run(fn, *args, **kwargs)
+        awaitable.add_done_callback(ignore_error)
+        return awaitable
 
+    def __enter__(self) -> Self:
+        self._tpool_group.enter()
+        return self
 
-def _cancelled_future() -> Future[Any]:
-    future = Future[Any]()
-    future.cancel()
-    future.set_running_or_notify_cancel()
-    return future
+    def __exit__(
+        self,
+        exc_type: type[BaseException] | None,
+        exc_val: BaseException | None,
+        exc_tb: TracebackType | None,
+    ) -> Literal[False]:
+        self._tpool_group.leave(exc_val)
+        return False
 
+    async def __aenter__(self) -> Self:
+        self._tpool_group.enter_async()
+        return self
 
-def _has_succeeded(future: AnyFuture) -> bool:
-    return not future.cancelled() and future.exception() is None
-
-
-def _error_of(future: AnyFuture) -> BaseException:
-    error = None if future.cancelled() else future.exception()
-    return concurrent.futures.CancelledError() if error is None else error
+    async def __aexit__(
+        self,
+        exc_type: type[BaseException] | None,
+        exc_val: BaseException | None,
+        exc_tb: TracebackType | None,
+    ) -> Literal[False]:
+        await self._tpool_group.leave_async(exc_val)
+        return False

@@ -37,6 +37,13 @@ def seconds(value: Any, name: str, allow_negative: bool = False) -> float:
     return time
 
 
+def positive_seconds(value: Any, name: str) -> float:
+    time = seconds(value, name, allow_negative=True)
+    if time <= 0:
+        raise ValueError(f"{name} must be more than 0 seconds, not {value!r}")
+    return time
+
+
 def whole_number(name: str, value: Any, minimum: int) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise TypeError(f"{name} must be an integer, {minimum} or more, not {value!r}")

@@ -8,7 +8,19 @@ class RejectedError(RuntimeError):
 
 
 class DeadlockError(RuntimeError):
-    """Every worker of a pool waits for another, and a spare worker cannot end that."""
+    """Tasks of a pool wait for each other, and a spare worker cannot end that."""
+
+    __module__ = "tpool"
+
+
+class TaskTimeout(TimeoutError):
+    """A task did not return within its `task_timeout`. It has been interrupted."""
+
+    __module__ = "tpool"
+
+
+class QueueTimeout(TimeoutError):
+    """A task did not start within its `queue_timeout`. It will never run."""
 
     __module__ = "tpool"
 

@@ -34,6 +34,15 @@ enum { TP_MAX_WAKE_WIDTH = 32 };
 /* How long a spare worker stays idle before it retires. */
 #define TP_SPARE_KEEP_ALIVE (500 * TP_MILLISECOND)
 
+/* ---- Timer threads (pool/timer_thread.c) ---- */
+
+/* When one has been in a callback for this long, another fires the timers that are due. */
+#define TP_TAKEOVER_DELAY (1 * TP_MILLISECOND)
+/* With this many in callbacks that block, timers wait for one of them to return. */
+enum { TP_MAX_TIMER_THREADS = 256 };
+/* It releases the GIL after firing this many timers. */
+enum { TP_FIRINGS_PER_TURN = 1024 };
+
 /* ---- The concurrency limit (controller.c) ---- */
 
 /* The time between samples: the shortest after a job has blocked, and then growing. */

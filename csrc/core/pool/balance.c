@@ -17,7 +17,7 @@ bool tp_needs_worker(const tp_pool *pool)
     size_t unserved = tp_excess(demand(pool), tp_ready_workers(pool));
     bool grows_freely =
         !pool->config.queue_first || workers < pool->limits.core_workers || workers == 0;
-    return unserved > (grows_freely ? 0 : pool->limits.capacity) &&
+    return unserved > (grows_freely ? 0 : tp_open_capacity(pool)) &&
            !tp_throttle_makes_thread_needless(pool);
 }
 
@@ -43,7 +43,7 @@ static void wake_workers(tp_pool *pool, tp_wakes *wakes)
 static void wake_takers(tp_pool *pool, tp_wakes *wakes)
 {
     const tp_task *head = tp_queue_head(&pool->live.queue);
-    if (head || pool->live.firsts || tp_run_state(pool) != TP_RUNNING) {
+    if (head || pool->live.firsts || (tp_run_state(pool) != TP_RUNNING && !pool->live.gate.count)) {
         tp_time due = head && tp_is_delayed(pool) ? tp_task_due(head) : 0;
         tp_wake_sleepers(&pool->live.takers, due, wakes);
     }
@@ -74,12 +74,24 @@ static void publish_hints(tp_pool *pool)
     tp_update_flag(&pool->has_long_backlog, live->queue.jobs >= TP_LONG_BACKLOG);
 }
 
+/* Admitting a task changes its key, and reviewing a key can make room for another. */
+static void fill_queue(tp_pool *pool, tp_deferred *deferred)
+{
+    do {
+        tp_review_keys(pool, deferred);
+        tp_admit_blocked(pool, deferred);
+    } while (pool->live.gate.changed);
+}
+
 void tp_rebalance(tp_pool *pool, tp_deferred *deferred)
 {
     TP_ASSERT_LOCKED(pool);
     struct tp_live *live = &pool->live;
-    if (live->blocked.first) {
-        tp_admit_blocked(pool, deferred);
+    if (tp_run_state(pool) != TP_RUNNING && live->abandoned_now) {
+        tp_drop_stranded(pool, deferred);
+    }
+    if (live->blocked.first || live->gate.changed) {
+        fill_queue(pool, deferred);
     }
     if (live->queue.jobs && live->idle.first) {
         wake_workers(pool, &deferred->wakes);
@@ -88,7 +100,7 @@ void tp_rebalance(tp_pool *pool, tp_deferred *deferred)
     if (live->queue.jobs && !live->growers && tp_needs_worker(pool)) {
         deferred->grows = true;
     }
-    if (!live->queue.jobs && tp_run_state(pool) != TP_RUNNING) {
+    if (tp_run_state(pool) != TP_RUNNING && tp_backlog_is_empty(pool)) {
         try_terminate(pool, deferred);
     }
     if (live->stalled) {
@@ -96,6 +108,9 @@ void tp_rebalance(tp_pool *pool, tp_deferred *deferred)
     }
     if (live->takers.first) {
         wake_takers(pool, &deferred->wakes);
+    }
+    if (live->timekeeping.count) {
+        tp_set_alarm(pool, &deferred->wakes);
     }
     tp_keep_time(&live->idle, &deferred->wakes);
     tp_keep_time(&live->idle_spares, &deferred->wakes);

@@ -31,6 +31,10 @@ tp_status tp_block(tp_pool *pool, const tp_request *request)
     pool->live.blocked_count++;
     request->task->place = TP_BLOCKED;
     request->task->blocked = blocked;
+    tp_arm_queue_timeout(pool, request->task);
+    if (tp_key_of(request->task)) {
+        tp_key_of(request->task)->blocked++;
+    }
     return TP_PENDING;
 }
 
@@ -46,6 +50,14 @@ static void unlink_blocked(tp_pool *pool, tp_blocked *blocked)
     tp_list_remove(&pool->live.blocked, &blocked->link);
     pool->live.blocked_count--;
     blocked->request.task->place = TP_OUTSIDE;
+    tp_constraints *constraints = tp_constraints_of(blocked->request.task);
+    if (constraints) {
+        tp_disarm(pool, &constraints->timer);
+    }
+    if (constraints && constraints->key) {
+        constraints->key->blocked--;
+        tp_note_key_changed(pool, constraints->key);
+    }
 }
 
 /* Removes the task's asynchronous request if it still waits for room, and says whether it did. */
@@ -61,6 +73,17 @@ bool tp_withdraw_pending(tp_pool *pool, tp_task *task)
     return true;
 }
 
+/* The submitter of an asynchronous request has gone on, and hears nothing. */
+static void tell_submitter(tp_blocked *blocked, tp_status verdict, tp_wakes *wakes)
+{
+    if (blocked->request.is_async) {
+        free(blocked);
+    } else {
+        blocked->verdict = verdict;
+        tp_parker_notify(&blocked->parker, wakes);
+    }
+}
+
 /* With TP_OK there is room, and the task is queued. */
 static void pass_verdict(tp_pool *pool, tp_blocked *blocked, tp_status verdict,
                          tp_deferred *deferred)
@@ -70,36 +93,39 @@ static void pass_verdict(tp_pool *pool, tp_blocked *blocked, tp_status verdict,
         verdict = tp_enqueue(pool, &blocked->request);
     }
     pool->live.rejected += verdict != TP_OK;
-    if (!blocked->request.is_async) {
-        blocked->verdict = verdict;
-        tp_parker_notify(&blocked->parker, &deferred->wakes);
-        return;
-    }
-    if (verdict != TP_OK) {
+    if (verdict != TP_OK && blocked->request.is_async) {
         tp_defer_drop(pool, blocked->request.task, verdict, deferred);
     }
-    free(blocked);
+    tell_submitter(blocked, verdict, &deferred->wakes);
 }
 
-/* Room goes to the longest waiter under the same lock that made it, so nobody can overtake. */
+/* Room goes to the longest waiter under the same lock that made it. A newcomer overtakes only to a
+ * free worker, which the first waiter's key keeps that from using. */
 void tp_admit_blocked(tp_pool *pool, tp_deferred *deferred)
 {
     bool is_open = tp_run_state(pool) == TP_RUNNING;
-    while (pool->live.blocked.first && (!is_open || tp_has_room(pool))) {
-        pass_verdict(pool, blocked_of(pool->live.blocked.first), is_open ? TP_OK : tp_refusal(pool),
-                     deferred);
+    for (tp_link *first; (first = pool->live.blocked.first) &&
+                         (!is_open || tp_has_room(pool, blocked_of(first)->request.task));) {
+        pass_verdict(pool, blocked_of(first), is_open ? TP_OK : tp_refusal(pool), deferred);
     }
 }
 
-/* Accepts the task although the queue is full. The caller starts it before it unlocks. */
+/* Accepts the task although there is no room. The caller starts or ends it before it unlocks. */
+void tp_accept_blocked(tp_pool *pool, tp_blocked *blocked, tp_deferred *deferred)
+{
+    assert(tp_run_state(pool) == TP_RUNNING);
+    unlink_blocked(pool, blocked);
+    pool->live.submitted++;
+    tell_submitter(blocked, TP_OK, &deferred->wakes);
+}
+
 void tp_admit_for_spare(tp_pool *pool, tp_blocked *blocked, tp_deferred *deferred)
 {
-    assert(!blocked->request.is_async && tp_run_state(pool) == TP_RUNNING);
-    unlink_blocked(pool, blocked);
-    tp_queue_hand_over(&pool->live.queue, blocked->request.task);
-    pool->live.submitted++;
-    blocked->verdict = TP_OK;
-    tp_parker_notify(&blocked->parker, &deferred->wakes);
+    tp_task *task = blocked->request.task;
+    assert(!tp_would_gate(task));
+    tp_accept_blocked(pool, blocked, deferred);
+    tp_gate_enter(pool, task);
+    tp_queue_hand_over(&pool->live.queue, task);
 }
 
 /* Fails every asynchronous request. */
@@ -138,7 +164,7 @@ static tp_status read_verdict(tp_pool *pool, tp_blocked *blocked, tp_status wait
         tp_note_rejection(pool, receipt);
         status = waited;
     }
-    tp_unlock(pool);
+    tp_commit_and_run(pool, &(tp_deferred){0});
     receipt->is_accepted = status == TP_OK;
     return waited == TP_HOST_ERROR ? waited : status;
 }
@@ -174,6 +200,6 @@ bool tp_pool_expire(tp_pool *pool, tp_task *task, tp_receipt *receipt)
     if (has_expired) {
         tp_note_rejection(pool, receipt);
     }
-    tp_unlock(pool);
+    tp_commit_and_run(pool, &(tp_deferred){0});
     return has_expired;
 }

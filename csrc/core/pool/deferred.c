@@ -1,4 +1,6 @@
 /* Carrying out, without the lock, what a change under it left to do. */
+#include <stdlib.h>
+
 #include "core/pool/internal.h"
 
 /* The pool must not terminate before the dropped tasks have ended. */
@@ -73,6 +75,15 @@ static void return_dropped(tp_pool *pool, tp_deferred *deferred)
     }
 }
 
+static void free_keys(const tp_config *config, tp_key *key)
+{
+    for (tp_key *next; key; key = next) {
+        next = key->next;
+        config->host->free_key(config->context, key->value);
+        free(key);
+    }
+}
+
 static void call_host(tp_pool *pool, tp_deferred *deferred)
 {
     /* A copy, because the host's code may come back to the worker that owns `deferred`. */
@@ -83,6 +94,7 @@ static void call_host(tp_pool *pool, tp_deferred *deferred)
     } else {
         grow_if_asked(pool, &work);
     }
+    free_keys(&pool->config, work.idle_keys);
     if (work.tidies) {
         tp_tidy(pool);
     }

@@ -30,7 +30,7 @@ static tp_time retirement_time(const tp_worker *worker)
 {
     const tp_pool *pool = worker->pool;
     if ((!worker->is_spare && pool->live.workers > pool->limits.max_workers) ||
-        (tp_run_state(pool) != TP_RUNNING && !pool->live.queue.jobs)) {
+        (tp_run_state(pool) != TP_RUNNING && tp_backlog_is_empty(pool))) {
         return 0;
     }
     if (worker->is_spare) {

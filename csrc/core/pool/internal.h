@@ -74,7 +74,7 @@ struct tp_worker {
     void *host_data;                      /* C */
     clockid_t cpu_clock;                  /* C */
 
-    tp_link link;          /* L: in `all_workers` */
+    tp_link link;          /* L: in `all_workers`, or in `abandoned_workers` */
     tp_link state_link;    /* L: in an idle stack, or in `active` */
     tp_worker_state state; /* L */
     tp_task *first;        /* L: the task that it was started for */
@@ -87,6 +87,9 @@ struct tp_worker {
 
     atomic_bool is_overdue;  /* W: its job has blocked or run long, and does not count as active */
     _Atomic tp_time seen_at; /* when a sample first saw its job; its thread resets this to 0 */
+
+    tp_timer timeout_timer, abandon_timer; /* L: for its job */
+    bool is_overruled; /* L: its job has been counted as failed, and a timer thread ends it */
 
     tp_wait wait;     /* L: `parker` is set while it is inside a blocking call */
     tp_remedy remedy; /* L */
@@ -125,6 +128,34 @@ typedef struct {
     tp_totals last;            /* at the last sample */
 } tp_throttle;
 
+/* The keys, and the tasks that they keep out of the queue (gate.c). */
+typedef struct {
+    tp_list tasks; /* in order of submission */
+    size_t count;
+    tp_key *changed; /* the keys that the next commit reviews */
+    size_t delaying; /* keys on whose timers a task waits */
+    tp_key_table keys;
+} tp_gate;
+
+typedef enum { TP_QUEUE_TIMEOUT, TP_TASK_TIMEOUT, TP_ABANDON_AFTER, TP_RATE } tp_timer_kind;
+
+/* What the host has to be told once a timer has fired. */
+typedef struct {
+    tp_task_callback *tell; /* NULL: nothing */
+    tp_task *task;
+} tp_notice;
+
+/* The timers, and the threads that wait for them (timer_thread.c). */
+typedef struct {
+    tp_list threads;
+    size_t count, started; /* all of the threads; those whose start can no longer fail */
+    size_t pins;           /* submitters that are starting one */
+    tp_timers timers;
+    tp_list expired;  /* tasks that the host has yet to get back */
+    tp_time alarm;    /* the latest time at which the leader looks at the timers again */
+    tp_time takeover; /* until then, the leader leaves them to a thread that has stepped aside */
+} tp_timekeeping;
+
 struct tp_pool {
     alignas(TP_CACHE_LINE) tp_config config; /* C */
     atomic_uint generation;                  /* see tp_adopt */
@@ -135,7 +166,8 @@ struct tp_pool {
     atomic_bool are_jobs_frequent; /* W: see TP_JOBS_PER_CLOCK_READ */
     _Atomic tp_time next_sample;   /* W */
 
-    alignas(TP_CACHE_LINE) tp_limits limits; /* L */
+    alignas(TP_CACHE_LINE) tp_limits limits; /* L: those in force; see tp_apply_limits */
+    tp_limits given_limits;                  /* L */
     bool is_broken;                          /* L */
     tp_ticket last_ticket;                   /* L */
 
@@ -146,6 +178,8 @@ struct tp_pool {
         alignas(2 * TP_CACHE_LINE) tp_mutex mutex;
         size_t running; /* jobs */
         tp_queue queue;
+        tp_gate gate;
+        tp_timekeeping timekeeping;
 
         /* Written by submitters. */
         alignas(TP_CACHE_LINE) uint64_t submitted;
@@ -171,6 +205,11 @@ struct tp_pool {
         size_t spares, spares_running, idle_spare_count;
         tp_list idle_spares;
         bool has_spare_failed;
+
+        size_t overruled;          /* running jobs that have been counted as failed */
+        tp_list abandoned_workers; /* GONE, but still in their tasks */
+        size_t abandoned_now;
+        uint64_t timed_out, expired, abandoned;
 
         tp_list blocked, takers; /* waiting for room; waiting in tp_pool_take */
         size_t blocked_count;
@@ -232,6 +271,30 @@ static inline size_t tp_free_places(const tp_pool *pool, size_t workers)
     return tp_is_delayed(pool) ? 0 : tp_excess(tp_min(workers, pool->limits.max_workers), taken);
 }
 
+/* The capacity that gated tasks leave for the queue. */
+static inline size_t tp_open_capacity(const tp_pool *pool)
+{
+    return tp_excess(pool->limits.capacity, pool->live.gate.count);
+}
+
+/* First tasks aside, whose workers are sure to come for them. */
+static inline bool tp_backlog_is_empty(const tp_pool *pool)
+{
+    return !pool->live.queue.jobs && !pool->live.gate.count;
+}
+
+static inline void tp_arm(tp_pool *pool, tp_timer *timer, tp_timer_kind kind, tp_time when)
+{
+    TP_ASSERT_LOCKED(pool);
+    tp_timer_arm(&pool->live.timekeeping.timers, timer, (uint8_t)kind, when);
+}
+
+static inline void tp_disarm(tp_pool *pool, tp_timer *timer)
+{
+    TP_ASSERT_LOCKED(pool);
+    tp_timer_disarm(&pool->live.timekeeping.timers, timer);
+}
+
 /* How many more workers the concurrency limit lets into jobs. */
 static inline size_t tp_headroom(const tp_pool *pool)
 {
@@ -240,7 +303,7 @@ static inline size_t tp_headroom(const tp_pool *pool)
 
 static inline bool tp_deferred_calls_host(const tp_deferred *deferred)
 {
-    return deferred->grows || deferred->tidies || deferred->has_dropped;
+    return deferred->grows || deferred->tidies || deferred->has_dropped || deferred->idle_keys;
 }
 
 static inline tp_worker *tp_worker_of(tp_link *link)
@@ -267,6 +330,7 @@ void tp_unlock(tp_pool *pool);
 void tp_commit(tp_pool *pool, tp_deferred *deferred);
 /* tp_commit, and then tp_pool_run_deferred. */
 void tp_commit_and_run(tp_pool *pool, tp_deferred *deferred);
+void tp_apply_limits(tp_pool *pool);
 
 /* balance.c, invariants.c */
 void tp_rebalance(tp_pool *pool, tp_deferred *deferred);
@@ -285,15 +349,48 @@ bool tp_backlog_claim(tp_pool *pool, tp_task *task, tp_job *job);
 void tp_backlog_remove(tp_pool *pool, tp_task *task, tp_outcome outcome);
 bool tp_backlog_take_back(tp_pool *pool, tp_task *task);
 bool tp_backlog_drop_one(tp_pool *pool, tp_task *task, tp_status fate, tp_deferred *deferred);
+void tp_backlog_drop(tp_pool *pool, tp_task *task, tp_status fate, tp_deferred *deferred);
 void tp_backlog_drop_all(tp_pool *pool, tp_status fate, tp_deferred *deferred);
 void tp_backlog_drop_later(tp_pool *pool, tp_time cutoff, tp_deferred *deferred);
+
+/* gate.c */
+void tp_note_key_changed(tp_pool *pool, tp_key *key);
+void tp_unpin_key(tp_pool *pool, tp_key *key);
+bool tp_would_gate(const tp_task *task);
+bool tp_gate_enter(tp_pool *pool, tp_task *task);
+void tp_gate_leave(tp_pool *pool, tp_task *task);
+void tp_gate_start(tp_pool *pool, const tp_constraints *constraints);
+void tp_gate_finish(tp_pool *pool, tp_key *key);
+void tp_review_keys(tp_pool *pool, tp_deferred *deferred);
+
+/* deadlines.c */
+bool tp_needs_timers(const tp_pool *pool, const tp_task *task);
+void tp_arm_queue_timeout(tp_pool *pool, tp_task *task);
+void tp_expire(tp_pool *pool, tp_task *task, tp_deferred *deferred);
+void tp_overrule(tp_worker *worker, tp_status fate);
+tp_notice tp_fire(tp_pool *pool, tp_timer *timer, tp_deferred *deferred);
+
+/* timer_thread.c */
+tp_status tp_require_timer_thread(tp_pool *pool, tp_receipt *receipt);
+void tp_revoke_timer_ticket(tp_pool *pool, tp_ticket ticket, tp_wakes *wakes);
+void tp_set_alarm(tp_pool *pool, tp_wakes *wakes);
+bool tp_is_alarm_late(const tp_pool *pool);
+
+/* interrupt.c */
+bool tp_worker_is_interrupted(const tp_worker *worker); /* on its own thread; no lock needed */
+void tp_note_interrupted(tp_worker *worker, tp_wakes *wakes);
+
+/* abandon.c */
+void tp_abandon(tp_worker *worker);
+void tp_end_abandoned(tp_worker *worker);
+void tp_drop_stranded(tp_pool *pool, tp_deferred *deferred);
 
 /* deferred.c */
 void tp_defer_drop(tp_pool *pool, tp_task *task, tp_status fate, tp_deferred *deferred);
 void tp_defer_drop_item(tp_pool *pool, tp_items item, tp_deferred *deferred);
 
 /* admission.c */
-bool tp_has_room(const tp_pool *pool);
+bool tp_has_room(const tp_pool *pool, const tp_task *task);
 tp_status tp_enqueue(tp_pool *pool, const tp_request *request);
 tp_status tp_refusal(const tp_pool *pool);
 void tp_note_rejection(tp_pool *pool, tp_receipt *receipt);
@@ -303,6 +400,7 @@ tp_status tp_block(tp_pool *pool, const tp_request *request);
 /* Without the lock. */
 tp_status tp_await_verdict(tp_pool *pool, tp_blocked *blocked, tp_receipt *receipt);
 void tp_admit_blocked(tp_pool *pool, tp_deferred *deferred);
+void tp_accept_blocked(tp_pool *pool, tp_blocked *blocked, tp_deferred *deferred);
 void tp_admit_for_spare(tp_pool *pool, tp_blocked *blocked, tp_deferred *deferred);
 bool tp_withdraw_pending(tp_pool *pool, tp_task *task);
 void tp_fail_pending(tp_pool *pool, tp_status verdict, tp_deferred *deferred);
@@ -311,7 +409,8 @@ void tp_fail_pending(tp_pool *pool, tp_status verdict, tp_deferred *deferred);
 tp_worker *tp_reserve_worker(tp_pool *pool, bool is_spare);
 void tp_remove_worker(tp_worker *worker);
 tp_worker *tp_find_reserved(const tp_pool *pool, tp_ticket ticket);
-/* These three without the lock. */
+/* These four without the lock. */
+void tp_free_start_error(tp_pool *pool, void *error, bool is_unreported);
 tp_status tp_start_worker(tp_pool *pool, tp_ticket ticket, tp_task *task, tp_receipt *receipt);
 void tp_start_spare(tp_pool *pool);
 void tp_grow(tp_pool *pool);
@@ -321,6 +420,8 @@ void tp_set_worker_state(tp_worker *worker, tp_worker_state state);
 void tp_seek(tp_worker *worker, tp_time now);
 bool tp_take_job(tp_worker *worker, tp_time now);
 bool tp_start_job(tp_worker *worker, tp_task *task, tp_time now);
+void tp_uncount_job(tp_worker *worker, tp_time now);
+tp_worker *tp_worker_running(const tp_pool *pool, tp_job job);
 
 /* idle.c */
 bool tp_go_idle(tp_worker *worker, bool has_worked);
@@ -347,15 +448,15 @@ bool tp_is_stall_neglected(const tp_pool *pool);
 tp_status tp_wait_once(tp_wait wait); /* without the lock */
 tp_status tp_wait_among(tp_pool *pool, tp_list *sleepers, tp_time deadline, tp_need need);
 void tp_wake_sleepers(tp_list *sleepers, tp_time due, tp_wakes *wakes);
-void tp_wake_interrupted(tp_pool *pool, const tp_task *task, tp_wakes *wakes);
 
 /* lifecycle.c */
 void tp_close(tp_pool *pool, tp_state state, tp_deferred *deferred);
 void tp_tidy(tp_pool *pool); /* without the lock */
 
 /* A hold is work outside the lock that the pool's termination has to wait for: a finalizer, ending
- * dropped tasks, a thread start, or the `terminated` hook. Each thread keeps a stack of its own
- * holds, so that a shutdown from inside one does not wait for itself. No lock needed. */
+ * dropped tasks, a thread start, a timer thread, or the `terminated` hook. Each thread keeps a
+ * stack of its own holds, so that a shutdown from inside one does not wait for itself. No lock
+ * needed. */
 typedef struct tp_hold {
     tp_pool *pool;
     tp_ticket ticket; /* of a thread start, which holds only until the ticket is claimed */

@@ -10,10 +10,12 @@ void tp_check_invariants(const tp_pool *pool, const tp_deferred *deferred)
 
 #else
 
-/* 1. No submitter is blocked while there is room, or after shutdown. */
+/* 1. No submitter is blocked while there is room for the first of them, or after shutdown. */
 static bool nobody_is_blocked_in_vain(const tp_pool *pool)
 {
-    return !pool->live.blocked.first || (tp_run_state(pool) == TP_RUNNING && !tp_has_room(pool));
+    tp_link *first = pool->live.blocked.first;
+    return !first || (tp_run_state(pool) == TP_RUNNING &&
+                      !tp_has_room(pool, TP_CONTAINER(first, tp_blocked, link)->request.task));
 }
 
 /* 2. While a job waits and a worker is idle, either a worker is on its way, or the bottom idle
@@ -46,7 +48,7 @@ static bool is_bottom_awake(const tp_list *stack)
 static bool shutdown_is_under_way(const tp_pool *pool)
 {
     const struct tp_live *live = &pool->live;
-    if (tp_run_state(pool) == TP_RUNNING || live->queue.jobs) {
+    if (tp_run_state(pool) == TP_RUNNING || !tp_backlog_is_empty(pool)) {
         return true;
     }
     return is_bottom_awake(&live->idle) && is_bottom_awake(&live->idle_spares) &&
@@ -57,7 +59,7 @@ static void check_counts(const tp_pool *pool)
 {
     const struct tp_live *live = &pool->live;
     size_t workers = 0, spares = 0, idle = 0, running = 0, active = 0, stalled = 0;
-    size_t spares_running = 0;
+    size_t spares_running = 0, overruled = 0;
     TP_EACH (link, &live->all_workers) {
         const tp_worker *worker = tp_worker_of(link);
         bool is_working = worker->state == TP_BUSY || worker->state == TP_FINISHING;
@@ -66,6 +68,7 @@ static void check_counts(const tp_pool *pool)
         running += worker->job.task != NULL;
         spares_running += worker->job.task && worker->is_spare;
         active += is_working && !worker->is_spare && !worker->is_overdue;
+        overruled += worker->is_overruled;
         stalled += worker->wait.need != TP_NEEDS_NOTHING;
         assert((worker->state == TP_BUSY) == (worker->job.task != NULL));
     }
@@ -73,6 +76,7 @@ static void check_counts(const tp_pool *pool)
     assert(idle == live->in_state[TP_IDLE] + live->idle_spare_count);
     assert(running == live->running && active == live->throttle.active_count);
     assert(stalled == live->stalled && spares_running == live->spares_running);
+    assert(overruled == live->overruled);
 }
 
 void tp_check_invariants(const tp_pool *pool, const tp_deferred *deferred)
@@ -84,6 +88,10 @@ void tp_check_invariants(const tp_pool *pool, const tp_deferred *deferred)
     assert(shutdown_is_under_way(pool));
     /* 5. A stall that can be ended is being ended. */
     assert(!tp_is_stall_neglected(pool));
+    /* 6. Every key has queued the tasks that it allows to start, and an idle one is gone. */
+    assert(!pool->live.gate.changed);
+    /* 7. A timer thread that is free wakes in time for the first timer. */
+    assert(!tp_is_alarm_late(pool));
     check_counts(pool);
 }
 

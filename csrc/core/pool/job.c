@@ -1,12 +1,42 @@
 /* How a worker starts a job, accounts for it, and goes on to the next. */
 #include "core/pool/internal.h"
 
-/* Fails as tp_queue_claim does. */
+tp_worker *tp_worker_running(const tp_pool *pool, tp_job job)
+{
+    TP_EACH (link, &pool->live.all_workers) {
+        tp_worker *worker = tp_worker_of(link);
+        if (worker->job.task == job.task && worker->job.item == job.item) {
+            return worker;
+        }
+    }
+    return NULL;
+}
+
+static void start_constrained(tp_worker *worker, const tp_constraints *constraints)
+{
+    if (constraints->key) {
+        tp_gate_start(worker->pool, constraints);
+    }
+    if (constraints->task_timeout) {
+        tp_arm(worker->pool, &worker->timeout_timer, TP_TASK_TIMEOUT,
+               tp_from_now(constraints->task_timeout));
+    }
+}
+
+/* Fails as tp_queue_claim does, or if the task has expired ahead of its timer's firing. */
 bool tp_start_job(tp_worker *worker, tp_task *task, tp_time now)
 {
     tp_pool *pool = worker->pool;
+    const tp_constraints *constraints = tp_constraints_of(task);
+    if (constraints && tp_timer_is_due(&constraints->timer)) {
+        tp_expire(pool, task, &worker->deferred);
+        return false;
+    }
     if (!tp_backlog_claim(pool, task, &worker->job)) {
         return false;
+    }
+    if (constraints) {
+        start_constrained(worker, constraints);
     }
     if (task->kind != TP_BATCH) {
         task->place = TP_STARTED;
@@ -28,8 +58,8 @@ bool tp_start_job(tp_worker *worker, tp_task *task, tp_time now)
 bool tp_take_job(tp_worker *worker, tp_time now)
 {
     tp_pool *pool = worker->pool;
-    if (worker->first) {
-        return tp_start_job(worker, worker->first, now);
+    if (worker->first && tp_start_job(worker, worker->first, now)) {
+        return true;
     }
     if (pool->live.workers > pool->limits.max_workers || tp_headroom(pool) == 0) {
         return false;
@@ -54,24 +84,42 @@ static void collect_tally(tp_worker *worker)
     }
 }
 
+/* Frees the job's place, when it has returned or been abandoned. */
+void tp_uncount_job(tp_worker *worker, tp_time now)
+{
+    tp_pool *pool = worker->pool;
+    struct tp_live *live = &pool->live;
+    live->running--;
+    if (worker->is_spare) {
+        live->spares_running--;
+    }
+    if (worker->job.task->kind == TP_PERIODIC) {
+        live->periodic_running--;
+    }
+    if (worker->timeout_timer.is_armed || worker->abandon_timer.is_armed || worker->is_overruled) {
+        live->overruled -= worker->is_overruled;
+        worker->is_overruled = false;
+        tp_disarm(pool, &worker->timeout_timer);
+        tp_disarm(pool, &worker->abandon_timer);
+    }
+    if (pool->config.timings) {
+        tp_histogram_add(&live->run_time, now - worker->started);
+    }
+}
+
 static void end_job(tp_worker *worker, tp_time now)
 {
     tp_pool *pool = worker->pool;
     struct tp_live *live = &pool->live;
     tp_task *task = worker->job.task;
+    tp_uncount_job(worker, now);
     worker->job.task = NULL;
-    live->running--;
-    if (worker->is_spare) {
-        live->spares_running--;
-    }
-    if (task->kind == TP_PERIODIC) {
-        live->periodic_running--;
-    } else if (task->kind == TP_BATCH) {
+    worker->shields = 0;
+    if (task->kind == TP_BATCH) {
         collect_tally(worker);
         tp_queue_recount(&live->queue, task);
-    }
-    if (pool->config.timings) {
-        tp_histogram_add(&live->run_time, now - worker->started);
+    } else if (tp_key_of(task)) {
+        tp_gate_finish(pool, tp_key_of(task));
     }
     uint64_t number = task->kind == TP_BATCH ? 0 : live->queue.claimed - live->running;
     if (live->throttle.is_loaded && tp_throttle_wants_sample(pool, number)) {
@@ -91,19 +139,44 @@ static void go_on(tp_worker *worker, tp_epilogue epilogue, tp_time now)
     }
 }
 
-void tp_worker_finish(tp_worker *worker, tp_outcome outcome, tp_epilogue epilogue)
+/* An abandoned worker has left the pool while its thread was busy. */
+static bool is_overruled(const tp_worker *worker)
+{
+    return worker->is_overruled || worker->state == TP_GONE;
+}
+
+bool tp_worker_beat_timeout(tp_worker *worker)
+{
+    tp_pool *pool = worker->pool;
+    if (tp_worker_is_inherited(worker) || !tp_needs_timers(pool, worker->job.task)) {
+        return true;
+    }
+    tp_lock(pool);
+    tp_disarm(pool, &worker->timeout_timer);
+    bool stands = !is_overruled(worker);
+    tp_commit(pool, &worker->deferred);
+    return stands;
+}
+
+bool tp_worker_finish(tp_worker *worker, tp_outcome outcome, tp_epilogue epilogue)
 {
     if (tp_worker_is_inherited(worker)) {
-        return;
+        return true;
     }
     assert(worker->own_state == TP_BUSY);
     tp_pool *pool = worker->pool;
     tp_time now = tp_pool_now(pool);
     tp_lock(pool);
-    end_job(worker, now);
-    pool->live.outcomes[outcome]++;
-    go_on(worker, epilogue, now);
+    bool stands = !is_overruled(worker);
+    pool->live.outcomes[outcome] += stands;
+    if (worker->state == TP_GONE) {
+        tp_end_abandoned(worker);
+    } else {
+        end_job(worker, now);
+        go_on(worker, stands ? epilogue : TP_USER_CODE, now);
+    }
     tp_commit(pool, &worker->deferred);
+    return stands;
 }
 
 /* At a fixed rate, missed runs collapse into one, and later ones keep their original times. */
@@ -114,6 +187,12 @@ static tp_time next_due(const tp_task *task, tp_time period, bool is_fixed_rate,
     }
     tp_time periods = (now - tp_task_due(task)) / period;
     return tp_after(tp_task_due(task), periods > 1 ? periods * period : period);
+}
+
+bool tp_worker_has_overrun(const tp_worker *worker, tp_time period)
+{
+    tp_time now = tp_now();
+    return now - worker->started > period && (now - tp_task_due(worker->job.task)) / period > 1;
 }
 
 bool tp_worker_repeat(tp_worker *worker, tp_time period, bool is_fixed_rate)
@@ -127,7 +206,7 @@ bool tp_worker_repeat(tp_worker *worker, tp_time period, bool is_fixed_rate)
     tp_time now = tp_now();
     tp_time due = next_due(task, period, is_fixed_rate, now);
     tp_lock(pool);
-    bool repeats = tp_run_state(pool) == TP_RUNNING;
+    bool repeats = tp_run_state(pool) == TP_RUNNING && !is_overruled(worker);
     if (repeats) {
         end_job(worker, now);
         task->is_interrupted = false;
@@ -154,6 +233,7 @@ bool tp_worker_next_item(tp_worker *worker, tp_outcome outcome, size_t *item)
         return false;
     }
     worker->job.item = *item; /* others read it only while the worker is stalled */
+    worker->shields = 0;
     _Atomic uint64_t *tally = &worker->tally[outcome];
     atomic_store_explicit(tally, atomic_load_explicit(tally, memory_order_relaxed) + 1,
                           memory_order_relaxed);

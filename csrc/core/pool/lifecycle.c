@@ -45,7 +45,9 @@ void tp_close(tp_pool *pool, tp_state state, tp_deferred *deferred)
     }
     pool->state = state;
     if (state == TP_STOP) {
-        tp_wake_interrupted(pool, NULL, &deferred->wakes);
+        TP_EACH (link, &pool->live.all_workers) {
+            tp_note_interrupted(tp_worker_of(link), &deferred->wakes);
+        }
     }
 }
 

@@ -8,6 +8,7 @@ static bool init_live(tp_pool *pool)
 {
     pool->live = (struct tp_live){.mutex = TP_MUTEX_INITIALIZER, .wake_width = TP_MAX_WAKE_WIDTH};
     tp_queue_init(&pool->live.queue, pool->config.queue);
+    pool->limits = pool->given_limits;
     tp_throttle_reset(pool);
     return pool->config.queue != TP_RING || tp_backlog_reserve(pool);
 }
@@ -19,7 +20,7 @@ tp_pool *tp_pool_new(const tp_config *config, const tp_limits *limits)
     if (!pool) {
         return NULL;
     }
-    *pool = (tp_pool){.config = *config, .limits = *limits, .generation = tp_generation};
+    *pool = (tp_pool){.config = *config, .given_limits = *limits, .generation = tp_generation};
     if (!init_live(pool)) {
         free(pool);
         return NULL;
@@ -32,6 +33,7 @@ void tp_pool_free(tp_pool *pool)
     if (pool->generation == tp_generation) {
         pthread_mutex_destroy(&pool->live.mutex.native);
         tp_queue_free(&pool->live.queue);
+        free(pool->live.gate.keys.buckets);
     }
     free(pool);
 }
@@ -79,16 +81,29 @@ void tp_commit_and_run(tp_pool *pool, tp_deferred *deferred)
     tp_pool_run_deferred(pool, deferred);
 }
 
+/* As many abandoned workers as the maximum are replaced. Any more take up places, down to the last,
+ * so that tasks which hang cannot make a pool's threads multiply. */
+void tp_apply_limits(tp_pool *pool)
+{
+    TP_ASSERT_LOCKED(pool);
+    tp_limits limits = pool->given_limits;
+    size_t unreplaced = tp_excess(pool->live.abandoned_now, limits.max_workers);
+    limits.max_workers = tp_excess(limits.max_workers, unreplaced);
+    limits.core_workers = tp_min(limits.core_workers, limits.max_workers);
+    bool has_new_maximum = limits.max_workers != pool->limits.max_workers;
+    pool->limits = limits;
+    if (has_new_maximum && limits.max_workers > 0) {
+        tp_throttle_reset(pool);
+    }
+}
+
 void tp_pool_resize(tp_pool *pool, const tp_limits *limits, tp_deferred *deferred)
 {
     assert(limits->max_workers > 0 && limits->core_workers <= limits->max_workers);
     tp_lock(pool);
-    bool has_new_maximum = limits->max_workers != pool->limits.max_workers;
-    pool->limits = *limits;
+    pool->given_limits = *limits;
     pool->live.cannot_start = pool->live.has_spare_failed = false;
-    if (has_new_maximum) {
-        tp_throttle_reset(pool);
-    }
+    tp_apply_limits(pool);
     tp_commit(pool, deferred);
 }
 

@@ -1,12 +1,14 @@
 /* The pool's interface. csrc/core/README.md has the vocabulary and the protocol.
  *
  * A pool owns a task from the moment it accepts it until it passes it to the host's `run` or
- * `release`, or tp_pool_withdraw returns it. No tp_host callback runs under the lock. */
+ * `release`, or tp_pool_withdraw returns it. No tp_host callback but `retain` runs under the
+ * lock. */
 #ifndef TP_POOL_H
 #define TP_POOL_H
 
 #include <pthread.h>
 
+#include "core/queue/keys.h"
 #include "core/queue/queue.h"
 #include "core/sync/results.h"
 #include "core/sys/histogram.h"
@@ -23,8 +25,9 @@ enum { TP_MAX_WORKERS = (1 << 29) - 1, TP_MAX_SPARES = 1024 };
 #define TP_EACH_STATE(X) X(RUNNING) X(SHUTDOWN) X(STOP) X(TIDYING) X(TERMINATED)
 typedef enum { TP_EACH_STATE(TP_ENUMERATOR) } tp_state;
 
-/* What a full pool does. The core carries out DISCARD_OLDEST and BLOCK, and treats an asynchronous
- * CALLER_RUNS as BLOCK. For the others it answers TP_FULL. */
+/* What a full pool does. The core carries out DISCARD_OLDEST and BLOCK,. It treats CALLER_RUNS as
+ * BLOCK for a request that is asynchronous, or whose key or task_timeout its caller could not
+ * honour. For the others it answers TP_FULL. */
 #define TP_EACH_POLICY(X) X(ABORT) X(CALLER_RUNS) X(DISCARD) X(DISCARD_OLDEST) X(BLOCK) X(HANDLER)
 typedef enum { TP_EACH_POLICY(TP_ENUMERATOR) } tp_policy;
 
@@ -47,11 +50,15 @@ typedef struct {
     bool is_transient; /* no shortage, but a signal or the like: trying again may work */
 } tp_start_failure;
 
+typedef void tp_task_callback(void *context, tp_task *task);
+
 /* How the core calls the program that it is part of. */
 typedef struct {
     /* Starts a thread that calls tp_worker_main with the ticket. */
     tp_start_failure (*start_thread)(void *context, tp_pool *pool, tp_ticket ticket);
-    /* Frees an error from start_thread. `is_unreported`: no caller and no task was given it. */
+    /* The same for a thread that calls tp_timer_main. */
+    tp_start_failure (*start_timer_thread)(void *context, tp_pool *pool, tp_ticket ticket);
+    /* Frees an error from either. `is_unreported`: no caller and no task was given it. */
     void (*free_start_error)(void *context, void *error, bool is_unreported);
     /* On each worker, first and last. `initialize` returns false to break the pool. */
     bool (*initialize)(void *context, tp_worker *worker);
@@ -66,6 +73,14 @@ typedef struct {
      * what the caller of the pool passed. */
     void (*end_dropped)(void *context, tp_task *task, void *detail);
     void (*release)(void *context, tp_task *task, void *detail);
+    /* On a timer thread, about a task that a worker is running and may finish at any moment. So
+     * `retain` comes first, under the lock: it takes a reference, which the other call drops. Each
+     * ends the task as its `fate` says, except for a timeout with `repeats_after_timeout`. */
+    tp_task_callback *retain, *timed_out, *abandoned;
+    /* On a timer thread, after each timer: the place to report what its callbacks have raised. */
+    void (*after_timer)(void *context, void *host_data);
+    /* The key that was made with this value has gone. */
+    void (*free_key)(void *context, void *value);
     void (*terminated)(void *context);
 } tp_host;
 
@@ -76,7 +91,8 @@ typedef struct {
     tp_queue_kind queue;
     bool queue_first; /* grow past the core only when the queue is full */
     bool timings;
-    bool adaptive; /* limit concurrency to what improves throughput */
+    bool adaptive;         /* limit concurrency to what improves throughput */
+    tp_time abandon_after; /* how long an interrupted task has to return; 0: for ever */
 } tp_config;
 
 /* Work that a change under the lock leaves for after the unlock. Starts as all zeroes. A host only
@@ -87,6 +103,7 @@ typedef struct {
     tp_list dropped;
     tp_items dropped_item; /* of a batch whose other items stay */
     void *detail;
+    tp_key *idle_keys;
 } tp_deferred;
 
 /* ---- Life cycle ---- */
@@ -129,6 +146,7 @@ typedef struct {
     size_t workers, queued, capacity;
 } tp_receipt;
 
+/* Takes over the pin on the task's key, whatever comes of it. */
 tp_status tp_pool_submit(tp_pool *pool, const tp_request *request, tp_receipt *receipt);
 /* Can items go in as a batch and still be treated as they would be one by one? Ask before each
  * batch: it is never rejected as full, even if a resize has bounded the queue since the answer. */
@@ -138,6 +156,14 @@ bool tp_pool_takes_batches(tp_pool *pool);
 bool tp_pool_extend(tp_pool *pool, tp_batch *batch);
 /* For the host's `split`: puts a new task in the place of one of the items. */
 void tp_split_off(const tp_items *items, tp_task *task, tp_list *tasks);
+
+/* Pins the next key with this hash after `unequal`, which is pinned or NULL. The host compares
+ * their values, without the lock, and asks again if they differ. Past the last, the key is a new
+ * one that holds `value` until `free_key`. So equal values always get one key. NULL if memory ran
+ * out. */
+tp_key *tp_pool_pin_key(tp_pool *pool, uint64_t hash, void *value, const tp_key *unequal,
+                        bool *is_new);
+void tp_pool_unpin_key(tp_pool *pool, tp_key *key);
 
 /* Returns where the task was. If it was waiting or blocked, it is now the caller's. Of a batch,
  * the caller gets tp_batch_rest. */
@@ -157,12 +183,18 @@ void tp_pool_drain(tp_pool *pool, void *detail);
 
 /* The whole life of a worker. Returns false at once if the ticket is spent or revoked. */
 bool tp_worker_main(tp_pool *pool, tp_ticket ticket, void *host_data);
-/* For a thread that started and will never call tp_worker_main. Takes over `error`. */
+/* The same for a timer thread. */
+bool tp_timer_main(tp_pool *pool, tp_ticket ticket, void *host_data);
+/* Before a callback that may block. On a timer thread, it has another take over the timers. */
+void tp_before_callback(void);
+/* For a thread that started and will never claim its ticket. Takes over `error`. */
 void tp_pool_revoke_ticket(tp_pool *pool, tp_ticket ticket, void *error);
 
 /* NULL unless the calling thread is a worker of some pool. */
 tp_worker *tp_current_worker(void);
 void *tp_worker_data(const tp_worker *worker);
+/* For the worker's own thread. NULL between jobs. */
+tp_task *tp_worker_task(const tp_worker *worker);
 /* What the worker still has to do. It is done before its next job or sleep. */
 tp_deferred *tp_worker_deferred(tp_worker *worker);
 
@@ -174,13 +206,19 @@ typedef enum {
     TP_USER_CODE,
 } tp_epilogue;
 
-/* Counts the job and frees its place. Calls no host code and never blocks. */
-void tp_worker_finish(tp_worker *worker, tp_outcome outcome, tp_epilogue epilogue);
+/* For a call that has returned, ahead of finishing: from now on it cannot time out. Returns false
+ * if it already has, or has been abandoned. */
+bool tp_worker_beat_timeout(tp_worker *worker);
+/* Counts the job and frees its place. Calls no host code and never blocks. Returns false if the
+ * task has timed out or been abandoned: the host drops its outcome then, as after TP_USER_CODE. */
+bool tp_worker_finish(tp_worker *worker, tp_outcome outcome, tp_epilogue epilogue);
 /* Does nothing unless the calling thread is a worker between two jobs. */
 void tp_before_user_code(void);
 /* Instead of finishing: queues a periodic task again, `period` after it was due or else after now.
- * Goes on as after TP_MAYBE_USER_CODE. Returns false once the pool is shut down. */
+ * Goes on as after TP_MAYBE_USER_CODE. Returns false if it has to finish after all. */
 bool tp_worker_repeat(tp_worker *worker, tp_time period, bool is_fixed_rate);
+/* Has this run of a task with a fixed rate taken so long that another is missed? */
+bool tp_worker_has_overrun(const tp_worker *worker, tp_time period);
 /* Instead of finishing: goes on to another item of the same batch, if there is one for it. */
 bool tp_worker_next_item(tp_worker *worker, tp_outcome outcome, size_t *item);
 
@@ -216,6 +254,7 @@ typedef struct {
     size_t workers, idle_workers, largest_workers, queued, running, blocked_submitters;
     size_t concurrency;
     uint64_t submitted, rejected, outcomes[TP_OUTCOMES];
+    uint64_t timed_out, expired, abandoned; /* each of these tasks has failed, once */
     tp_histogram queue_wait, run_time;
 } tp_stats;
 
@@ -227,5 +266,7 @@ void tp_pool_stats(tp_pool *pool, tp_stats *stats);
 /* Called under the lock for each busy worker. `started` is kept only with timings. */
 typedef void tp_visitor(void *closure, void *host_data, tp_task *task, tp_time started);
 void tp_pool_visit_running(tp_pool *pool, tp_visitor *visit, void *closure);
+/* The same for each thread that is still in an abandoned task. */
+void tp_pool_visit_abandoned(tp_pool *pool, tp_visitor *visit, void *closure);
 
 #endif

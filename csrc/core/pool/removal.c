@@ -1,4 +1,4 @@
-/* Getting at accepted tasks from outside: cancelling, interrupting, taking and draining. */
+/* Getting at accepted tasks from outside: cancelling, taking and draining. */
 #include "core/pool/internal.h"
 
 tp_place tp_pool_withdraw(tp_pool *pool, tp_task *task, tp_deferred *deferred)
@@ -15,20 +15,6 @@ tp_place tp_pool_withdraw(tp_pool *pool, tp_task *task, tp_deferred *deferred)
     return place;
 }
 
-bool tp_pool_interrupt(tp_pool *pool, tp_task *task)
-{
-    tp_wakes wakes = {0};
-    tp_lock(pool);
-    bool is_running = !tp_task_is_inherited(task) && task->place == TP_STARTED;
-    if (is_running) {
-        task->is_interrupted = true;
-        tp_wake_interrupted(pool, task, &wakes);
-    }
-    tp_unlock(pool);
-    tp_wakes_flush(&wakes);
-    return is_running;
-}
-
 /* Returns TP_OK, TP_CLOSED, or TP_PENDING with the time at which to look again. */
 static tp_status try_take(tp_pool *pool, tp_time *retry, tp_deferred *deferred)
 {
@@ -43,7 +29,7 @@ static tp_status try_take(tp_pool *pool, tp_time *retry, tp_deferred *deferred)
             return TP_OK;
         }
     }
-    return tp_run_state(pool) == TP_RUNNING ? TP_PENDING : TP_CLOSED;
+    return tp_run_state(pool) == TP_RUNNING || pool->live.gate.count ? TP_PENDING : TP_CLOSED;
 }
 
 tp_status tp_pool_take(tp_pool *pool, tp_time deadline, void *detail)

@@ -94,7 +94,7 @@ static tp_start_failure start_thread(tp_pool *pool, tp_ticket ticket)
     return failure;
 }
 
-static void free_error(tp_pool *pool, void *error, bool is_unreported)
+void tp_free_start_error(tp_pool *pool, void *error, bool is_unreported)
 {
     if (error) {
         pool->config.host->free_start_error(pool->config.context, error, is_unreported);
@@ -105,10 +105,12 @@ void tp_pool_revoke_ticket(tp_pool *pool, tp_ticket ticket, void *error)
 {
     tp_lock(pool);
     if (revoke_ticket(pool, ticket)) {
-        free_error(pool, error, !give_up_growing(pool, error));
+        tp_free_start_error(pool, error, !give_up_growing(pool, error));
     } else {
-        tp_unlock(pool);
-        free_error(pool, error, false);
+        tp_deferred deferred = {0};
+        tp_revoke_timer_ticket(pool, ticket, &deferred.wakes);
+        tp_commit_and_run(pool, &deferred);
+        tp_free_start_error(pool, error, false);
     }
 }
 
@@ -148,7 +150,7 @@ tp_status tp_start_worker(tp_pool *pool, tp_ticket ticket, tp_task *task, tp_rec
         receipt->error = failure.error;
         return TP_NO_THREAD;
     }
-    free_error(pool, failure.error, !failure.is_transient && !has_failed_backlog);
+    tp_free_start_error(pool, failure.error, !failure.is_transient && !has_failed_backlog);
     return failure.is_transient ? TP_HOST_ERROR : TP_OK;
 }
 
@@ -214,7 +216,7 @@ static void start_needed_workers(tp_pool *pool)
             tp_lock(pool);
             revoke_ticket(pool, ticket);
             tp_commit_and_run(pool, &(tp_deferred){0});
-            free_error(pool, failure.error, false);
+            tp_free_start_error(pool, failure.error, false);
         } else if (failure.error) {
             tp_pool_revoke_ticket(pool, ticket, failure.error);
             return;

@@ -1,5 +1,5 @@
-/* A pool is stalled when every worker waits, without a deadline, for something that only its own
- * workers can bring about, and it will not grow.
+/* A pool is stalled when every worker that is not idle waits, without a deadline, for something
+ * that only its own workers can bring about, and it will not grow.
  *
  * A spare worker then runs one task that is waited for. It serves the deepest waiter, the one at
  * the end of the longest chain of spares, so a tree of tasks needs only as many spares as it is
@@ -18,8 +18,8 @@ typedef struct {
 static bool is_stalled(const tp_pool *pool, size_t seekers)
 {
     const struct tp_live *live = &pool->live;
-    if (!live->stalled ||
-        live->stalled + live->idle_spare_count + seekers < live->workers + live->spares ||
+    size_t idle = live->in_state[TP_IDLE] + live->idle_spare_count;
+    if (!live->stalled || live->stalled + idle + seekers < live->workers + live->spares ||
         tp_needs_worker(pool)) {
         return false;
     }
@@ -30,6 +30,12 @@ static bool is_stalled(const tp_pool *pool, size_t seekers)
         }
     }
     return true;
+}
+
+/* Its tasks are not due yet, or are held back for a moment. */
+static bool has_worker_for_queue(const tp_pool *pool)
+{
+    return pool->live.queue.jobs && pool->live.in_state[TP_IDLE];
 }
 
 /* ---- Choosing a task ---- */
@@ -66,32 +72,54 @@ static candidate better(candidate best, candidate other)
     return wins ? other : best;
 }
 
+/* Which task has to run next for a waiting one to end, or NULL if its key allows none. A periodic
+ * task ends when it is cancelled, which any task may do, so they all get their turns. */
+static tp_task *next_step(const tp_pool *pool, tp_task *awaited)
+{
+    const tp_key *key = tp_key_of(awaited);
+    if (key) {
+        return key->queued ? tp_constraints_at(key->line.first)->task : NULL;
+    }
+    return awaited->kind == TP_PERIODIC ? tp_queue_head(&pool->live.queue) : awaited;
+}
+
 static candidate for_awaited_jobs(tp_worker *waiter, tp_time now)
 {
+    const tp_pool *pool = waiter->pool;
     candidate best = {0};
-    for (tp_link *link = waiter->wait.watches; link && (!best.task || best.due);
-         link = link->next) {
+    for (tp_link *link = waiter->wait.watches;
+         link && pool->live.queue.jobs && (!best.task || best.due); link = link->next) {
         const tp_watch *watch = watch_of(link);
-        if (is_own(waiter->pool, watch) && is_queued(watch->job)) {
-            best = better(best, offer(waiter, watch->job.task, now));
-        }
+        tp_task *task =
+            is_own(pool, watch) && is_queued(watch->job) ? next_step(pool, watch->job.task) : NULL;
+        best = task ? better(best, offer(waiter, task, now)) : best;
     }
     return best;
 }
 
+static bool may_skip_queue(const tp_task *blocked)
+{
+    const tp_key *key = tp_key_of(blocked);
+    return blocked->kind == TP_ONCE &&
+           (!key || (!key->line.first && key->blocked == 1 && !tp_would_gate(blocked)));
+}
+
 /* The spare runs the very task that has no room, as a larger pool's worker would. If that has to
- * wait its turn in a delay queue, the spare makes room by running the head. */
+ * wait its turn, in a delay queue or for its key, the spare makes room by running the head. */
 static candidate for_room(tp_worker *waiter, tp_time now)
 {
     tp_task *own = waiter->wait.blocked->request.task;
     tp_task *head = tp_queue_head(&waiter->pool->live.queue);
-    candidate best = own->kind == TP_ONCE ? offer(waiter, own, now) : (candidate){0};
+    candidate best = may_skip_queue(own) ? offer(waiter, own, now) : (candidate){0};
     return head && head->kind == TP_ONCE ? better(best, offer(waiter, head, now)) : best;
 }
 
 static candidate choose_task(const tp_pool *pool, tp_time now)
 {
     candidate best = {0};
+    if (has_worker_for_queue(pool)) {
+        return best;
+    }
     TP_EACH (link, &pool->live.all_workers) {
         tp_worker *worker = tp_worker_of(link);
         if (worker->wait.need == TP_NEEDS_JOBS) {
@@ -121,23 +149,34 @@ bool tp_take_awaited_job(tp_worker *spare, tp_time now)
 
 /* ---- Choosing a wait to fail ---- */
 
-static tp_worker *worker_running(const tp_pool *pool, tp_job job)
+/* One of the workers that keep the key taken, unless time or an abandoned task may yet free it. */
+static tp_worker *worker_holding(const tp_pool *pool, const tp_key *key)
 {
+    if (key->queued || key->abandoned || key->timer.is_armed) {
+        return NULL;
+    }
     TP_EACH (link, &pool->live.all_workers) {
         tp_worker *worker = tp_worker_of(link);
-        if (worker->job.task == job.task && worker->job.item == job.item) {
+        if (worker->job.task && tp_key_of(worker->job.task) == key) {
             return worker;
         }
     }
     return NULL;
 }
 
-/* Is every awaited job on a worker of this pool? One that was taken from the queue may yet end. */
+/* The worker that has to go on for the job to end, or NULL. */
+static tp_worker *worker_awaited(const tp_pool *pool, tp_job job)
+{
+    return job.task->place == TP_GATED ? worker_holding(pool, tp_key_of(job.task))
+                                       : tp_worker_running(pool, job);
+}
+
+/* Does every awaited job depend on a worker of this pool? One taken from the queue may yet end. */
 static bool awaits_only_stalled_jobs(const tp_worker *waiter)
 {
     for (tp_link *link = waiter->wait.watches; link; link = link->next) {
         const tp_watch *watch = watch_of(link);
-        if (!is_own(waiter->pool, watch) || !worker_running(waiter->pool, watch->job)) {
+        if (!is_own(waiter->pool, watch) || !worker_awaited(waiter->pool, watch->job)) {
             return false;
         }
     }
@@ -149,9 +188,21 @@ static bool awaits_only_stalled_jobs(const tp_worker *waiter)
 static tp_worker *find_cycle(tp_worker *waiter)
 {
     for (size_t step = 0; step < waiter->pool->live.stalled; step++) {
-        waiter = worker_running(waiter->pool, watch_of(waiter->wait.watches)->job);
+        waiter = worker_awaited(waiter->pool, watch_of(waiter->wait.watches)->job);
     }
     return waiter;
+}
+
+/* A key's rate may yet let a task through. Idle workers retire after shutdown, but not while a task
+ * is gated; and before shutdown, a wait for termination is not hopeless while the pool can work. */
+static bool is_hopeless(const tp_pool *pool, tp_need need)
+{
+    const struct tp_live *live = &pool->live;
+    if (need == TP_NEEDS_TERMINATION && !live->in_state[TP_IDLE]) {
+        return true;
+    }
+    return !live->gate.delaying && !has_worker_for_queue(pool) &&
+           (need == TP_NEEDS_ROOM || (tp_run_state(pool) != TP_RUNNING && live->gate.count));
 }
 
 /* With no task for a spare: a waiter for room or termination, or else one of a cycle, or NULL. */
@@ -162,9 +213,11 @@ static tp_worker *choose_victim(const tp_pool *pool)
     TP_EACH (link, &pool->live.all_workers) {
         tp_worker *worker = tp_worker_of(link);
         if (worker->wait.need == TP_NEEDS_ROOM || worker->wait.need == TP_NEEDS_TERMINATION) {
-            return worker;
-        }
-        if (worker->wait.need == TP_NEEDS_JOBS) {
+            if (is_hopeless(pool, worker->wait.need)) {
+                return worker;
+            }
+            is_cycle = false;
+        } else if (worker->wait.need == TP_NEEDS_JOBS) {
             is_cycle = is_cycle && awaits_only_stalled_jobs(worker);
             victim = worker;
         }

@@ -31,11 +31,13 @@ static void add_outcomes(const tp_pool *pool, tp_stats *stats)
  * moment than their tallies. Subtracting the other counts gives a length that agrees with them. */
 static size_t queued_by_counts(const tp_pool *pool, const tp_stats *stats)
 {
-    uint64_t waiting = stats->submitted - stats->running;
+    size_t gated = pool->live.gate.count;
+    uint64_t waiting = stats->submitted - (stats->running - pool->live.overruled) - gated;
     for (int outcome = 0; outcome < TP_OUTCOMES; outcome++) {
         waiting -= stats->outcomes[outcome];
     }
-    return tp_excess((size_t)waiting, pool->live.firsts + tp_free_places(pool, pool->live.workers));
+    return gated +
+           tp_excess((size_t)waiting, pool->live.firsts + tp_free_places(pool, pool->live.workers));
 }
 
 void tp_pool_stats(tp_pool *pool, tp_stats *stats)
@@ -54,6 +56,9 @@ void tp_pool_stats(tp_pool *pool, tp_stats *stats)
         .concurrency = live->throttle.controller.limit,
         .submitted = live->submitted - live->provisional, /* so that it never falls */
         .rejected = live->rejected,
+        .timed_out = live->timed_out,
+        .expired = live->expired,
+        .abandoned = live->abandoned,
         .queue_wait = live->queue_wait,
         .run_time = live->run_time,
     };
@@ -62,14 +67,24 @@ void tp_pool_stats(tp_pool *pool, tp_stats *stats)
     tp_unlock(pool);
 }
 
-void tp_pool_visit_running(tp_pool *pool, tp_visitor *visit, void *closure)
+static void visit_busy(tp_pool *pool, const tp_list *workers, tp_visitor *visit, void *closure)
 {
     tp_lock(pool);
-    TP_EACH (link, &pool->live.all_workers) {
+    TP_EACH (link, workers) {
         const tp_worker *worker = tp_worker_of(link);
         if (worker->job.task) {
             visit(closure, worker->host_data, worker->job.task, worker->started);
         }
     }
     tp_unlock(pool);
+}
+
+void tp_pool_visit_running(tp_pool *pool, tp_visitor *visit, void *closure)
+{
+    visit_busy(pool, &pool->live.all_workers, visit, closure);
+}
+
+void tp_pool_visit_abandoned(tp_pool *pool, tp_visitor *visit, void *closure)
+{
+    visit_busy(pool, &pool->live.abandoned_workers, visit, closure);
 }

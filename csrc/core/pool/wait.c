@@ -8,41 +8,6 @@
 static _Thread_local tp_backoff spin_backoff;
 static _Thread_local tp_reader reader;
 
-/* ---- Interruption ---- */
-
-static bool is_interrupted(const tp_worker *worker)
-{
-    const tp_task *task = worker->job.task;
-    return task && !worker->shields &&
-           (task->is_interrupted || tp_run_state(worker->pool) >= TP_STOP);
-}
-
-bool tp_interrupted(void)
-{
-    const tp_worker *worker = tp_current_worker();
-    return worker && is_interrupted(worker);
-}
-
-void tp_shield(bool is_raised)
-{
-    tp_worker *worker = tp_current_worker();
-    if (worker) {
-        assert(is_raised || worker->shields > 0);
-        worker->shields = is_raised ? worker->shields + 1 : worker->shields - 1;
-    }
-}
-
-/* Wakes the worker that is blocked inside `task`; inside any task if that is NULL. */
-void tp_wake_interrupted(tp_pool *pool, const tp_task *task, tp_wakes *wakes)
-{
-    TP_EACH (link, &pool->live.all_workers) {
-        tp_worker *worker = tp_worker_of(link);
-        if (worker->wait.parker && (!task || worker->job.task == task)) {
-            tp_parker_notify(worker->wait.parker, wakes);
-        }
-    }
-}
-
 /* ---- A worker's way into and out of a wait ---- */
 
 /* A worker that is about to block is not ready, and does not count against the concurrency limit.
@@ -71,7 +36,7 @@ static void enter_wait(tp_worker *worker, tp_wait *wait)
         worker->retry_at = 0;
     }
     worker->wait = *wait;
-    if (is_interrupted(worker)) {
+    if (tp_worker_is_interrupted(worker)) {
         tp_parker_notify(wait->parker, &worker->deferred.wakes);
     }
     if (wait->need != TP_NEEDS_NOTHING) {
@@ -132,7 +97,7 @@ tp_status tp_wait_once(tp_wait wait)
 {
     tp_runtime *runtime = wait.parker->runtime;
     tp_worker *worker = tp_current_worker();
-    if (worker && is_interrupted(worker)) {
+    if (worker && tp_worker_is_interrupted(worker)) {
         return TP_INTERRUPTED;
     }
     if (wait.deadline != TP_FOREVER && wait.deadline <= tp_now()) {

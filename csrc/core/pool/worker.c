@@ -15,6 +15,11 @@ void *tp_worker_data(const tp_worker *worker)
     return worker->host_data;
 }
 
+tp_task *tp_worker_task(const tp_worker *worker)
+{
+    return worker->job.task;
+}
+
 tp_deferred *tp_worker_deferred(tp_worker *worker)
 {
     return &worker->deferred;

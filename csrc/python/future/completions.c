@@ -106,8 +106,7 @@ int completions_watch(Completions *self, PyObject *source, PyObject *note)
     if (!future || (future->is_held && PyErr_Occurred())) {
         return -1;
     }
-    /* A periodic task ends only when someone cancels it, so no worker is bound to end it. */
-    tp_pool *pool = future->pool && future->task.kind == TP_ONCE ? future->pool->core : NULL;
+    tp_pool *pool = future->pool ? future->pool->core : NULL;
     Watch *watch = completions_add(self, source, pool, (tp_job){&future->task, 0});
     if (!watch) {
         Py_XDECREF(is_ours ? NULL : future);

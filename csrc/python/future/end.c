@@ -12,7 +12,7 @@ Outcome outcome_of_error(ModuleState *state)
     return failure(into_shared_ref(error));
 }
 
-Phase future_start(Future *future)
+Phase future_start(Future *future, bool is_on_worker)
 {
     ObjectLock lock;
     lock_object(&lock, future);
@@ -20,6 +20,8 @@ Phase future_start(Future *future)
     if (found == PENDING) {
         future_set_phase(future, RUNNING);
     }
+    atomic_store_explicit(&future->is_in_call, is_on_worker && found <= RUNNING,
+                          memory_order_relaxed);
     unlock_object(&lock);
     return found;
 }
@@ -199,9 +201,13 @@ void future_call_back(Future *future, PyObject *callback)
 void future_run_callbacks(Future *future)
 {
     if (future->is_detached && future->has_failed) {
+        tp_before_callback();
         call_anyway(future->pool->state->py.report_uncaught, future->value);
     }
     PyObject *callbacks = future_take_extra(future, CALLBACKS);
+    if (callbacks) {
+        tp_before_callback();
+    }
     PyObject *callback;
     for (Py_ssize_t i = 0; callbacks && (callback = list_item(callbacks, i)); i++) {
         future_call_back(future, callback);
@@ -228,6 +234,7 @@ void future_fail_inherited(Future *future)
     Py_XDECREF(future_take_extra(future, CONDITION));
     Py_XDECREF(future_take_extra(future, CALLBACKS));
     Py_XDECREF(future_take_extra(future, WAITERS));
+    future->is_in_call = false;
     future_settle(future, failure(error_for(future->pool->state, TP_FORKED)));
 }
 
@@ -236,8 +243,10 @@ static bool is_too_late_to_cancel(Future *future, tp_place place)
     if (future->task.kind == TP_PERIODIC) {
         return false;
     }
-    if (place == TP_STARTED && future_stored_phase(future) == PENDING) {
-        future_set_phase(future, RUNNING); /* its worker is about to call future_start */
+    /* Its worker is about to call future_start, or a timer thread is about to fail it. */
+    bool is_taken = place == TP_STARTED || (place == TP_OUTSIDE && future->task.fate == TP_EXPIRED);
+    if (is_taken && future_stored_phase(future) == PENDING) {
+        future_set_phase(future, RUNNING);
     }
     return future_stored_phase(future) == RUNNING && (place == TP_STARTED || place == TP_OUTSIDE);
 }

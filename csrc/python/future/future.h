@@ -19,6 +19,7 @@ typedef enum {
     CALLBACKS,
     UNREAD,   /* a list of the exception, which logs it when freed unless it has been emptied */
     EXECUTOR, /* kept alive while a task needs its hooks, repeats or may wait for room */
+    RETURNED, /* a future that ends when the call has returned, or been abandoned */
     EXTRA_COUNT
 } Extra;
 
@@ -26,6 +27,7 @@ typedef struct {
     PyObject *objects[EXTRA_COUNT];
     tp_time period; /* constant */
     bool is_fixed_rate;
+    bool has_overrun; /* for the worker that runs the task */
 } Extras;
 
 typedef struct {
@@ -41,6 +43,7 @@ typedef struct {
     _Atomic(Extras *) extras;
     _Atomic uint8_t phase;
     bool has_failed;
+    atomic_bool is_in_call;     /* also read without the lock; it can outlast the future's end */
     atomic_bool counts_as_read; /* needs no lock: its exception is not to be logged as unread */
 
     /* Set by the submitting thread. */
@@ -158,6 +161,8 @@ PyObject *future_take_extra(Future *future, Extra which);
 void future_clear_call(Future *future);
 /* For the owner of a task that will not run: drops what the task held, and its own reference. */
 void future_release(Future *future);
+/* Can it be freed without running any code? It may be NULL. */
+bool is_inert(PyObject *object);
 /* Could freeing it, with this value, run a destructor or a weak reference's callback? */
 bool future_may_run_destructors(const Future *future, PyObject *value);
 int future_traverse(PyObject *op, visitproc visit, void *arg);
@@ -178,7 +183,7 @@ static inline Phase future_phase(Future *future)
 }
 
 /* PENDING to RUNNING. Returns the phase that it found. */
-Phase future_start(Future *future);
+Phase future_start(Future *future, bool is_on_worker);
 
 void future_lock(Future *future, FutureLock *lock);
 void future_unlock(Future *future, FutureLock *lock);
@@ -200,6 +205,20 @@ void future_log_if_unread(Future *future, Outcome outcome);
  * has started alone. Says whether it ended the future. */
 bool future_preempt(Future *future, Outcome outcome);
 bool future_cancel(Future *future);
+
+/* ---- stop.c: stopping a task that is running ---- */
+
+/* Says whether a worker is running it. */
+bool future_interrupt(Future *future);
+/* Those that on_interrupt has registered for a task that has been interrupted; NULL for all. */
+void run_interrupt_callbacks(const Pool *pool, Future *future);
+/* The exception for what the pool did to the task, as error_for returns it. */
+PyObject *future_error_for(Future *future, tp_status fate);
+void future_time_out(Future *future);
+void future_abandon(Future *future);
+/* Of a future that is done: None, or a future that ends when its call has returned too. */
+PyObject *future_when_returned(Future *future);
+void future_note_returned(Future *future);
 
 /* ---- wait.c: reading it ---- */
 

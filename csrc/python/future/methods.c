@@ -52,16 +52,14 @@ static PyObject *method_cancel(PyObject *op, PyObject *Py_UNUSED(ignored))
     return unless_error(PyBool_FromLong(future_cancel((Future *)op)));
 }
 
-/* A periodic task may be running although its future has been cancelled. */
 static PyObject *method_interrupt(PyObject *op, PyObject *Py_UNUSED(ignored))
 {
-    Future *self = (Future *)op;
-    ObjectLock lock;
-    lock_object(&lock, self); /* so the task cannot finish meanwhile */
-    bool may_run = future_stored_phase(self) <= RUNNING || self->task.kind == TP_PERIODIC;
-    bool is_running = self->pool && may_run && tp_pool_interrupt(self->pool->core, &self->task);
-    unlock_object(&lock);
-    return PyBool_FromLong(is_running);
+    return unless_error(PyBool_FromLong(future_interrupt((Future *)op)));
+}
+
+static PyObject *method_when_returned(PyObject *op, PyObject *Py_UNUSED(ignored))
+{
+    return future_when_returned((Future *)op);
 }
 
 static PyObject *method_cancelled(PyObject *op, PyObject *Py_UNUSED(ignored))
@@ -148,6 +146,7 @@ static PyMethodDef future_methods[] = {
     {"_finish", method_finish, METH_VARARGS, NULL},
     {"_interrupt", method_interrupt, METH_NOARGS, NULL},
     {"_mark_read", method_mark_read, METH_NOARGS, NULL},
+    {"_when_returned", method_when_returned, METH_NOARGS, NULL},
     {0},
 };
 
@@ -155,6 +154,7 @@ static PyMemberDef future_members[] = {
     {"__dictoffset__", T_PYSSIZET, offsetof(Future, dict), READONLY, NULL},
     {"__weaklistoffset__", T_PYSSIZET, offsetof(Future, weak_references), READONLY, NULL},
     {"_tpool_fn", T_OBJECT_EX, offsetof(Future, call.fn), READONLY, NULL},
+    {"_tpool_is_interrupted", T_BOOL, offsetof(Future, task.is_interrupted), READONLY, NULL},
     {"_tpool_pool", T_OBJECT, offsetof(Future, pool), READONLY, NULL},
     {0},
 };

@@ -81,11 +81,15 @@ void future_release(Future *future)
     Py_DECREF(future);
 }
 
+bool is_inert(PyObject *object)
+{
+    return !object || object == Py_None || PyLong_CheckExact(object) ||
+           PyUnicode_CheckExact(object) || PyBytes_CheckExact(object);
+}
+
 bool future_may_run_destructors(const Future *future, PyObject *value)
 {
-    bool is_inert = !value || value == Py_None || PyLong_CheckExact(value) ||
-                    PyUnicode_CheckExact(value) || PyBytes_CheckExact(value);
-    return !is_inert || future->dict || future->weak_references || future->extras;
+    return !is_inert(value) || future->dict || future->weak_references || future->extras;
 }
 
 int future_traverse(PyObject *op, visitproc visit, void *arg)
@@ -133,6 +137,9 @@ void future_dealloc(PyObject *op)
     }
     future_clear(op);
     PyMem_Free(self->extras);
+    if (tp_constraints_of(&self->task)) {
+        PyMem_Free(tp_constraints_of(&self->task));
+    }
     Py_XDECREF(self->pool);
     free_instance(op);
 }

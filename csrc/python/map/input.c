@@ -14,6 +14,7 @@ static Pool *pool_of(const Input *input)
 static bool may_use_batch(const Input *input)
 {
     return dispatch_is_direct(&input->dispatch) && !pool_has_hooks(pool_of(input)) &&
+           !has_constraints(pool_of(input), &input->dispatch.options.task) &&
            tp_pool_takes_batches(pool_of(input)->core);
 }
 

@@ -16,6 +16,9 @@ static void log_unless_from_signal(ModuleState *state, PyObject *owner)
 tp_status offer(Pool *pool, PyObject *owner, const tp_request *request, tp_receipt *receipt)
 {
     if (pool_check_not_exiting(pool) < 0) {
+        if (tp_key_of(request->task)) {
+            tp_pool_unpin_key(pool->core, tp_key_of(request->task));
+        }
         return TP_HOST_ERROR;
     }
     new_shared_ref(owner);
@@ -81,7 +84,7 @@ static void reject(Submitter *executor, Future *future, const tp_receipt *receip
     } else if (receipt->policy == TP_HANDLER) {
         call_handler(executor, future);
     } else {
-        raise_rejected(future->pool->state, TP_FULL, receipt);
+        raise_rejected(future->pool, TP_FULL, receipt);
     }
     Py_XDECREF(future_take_extra(future, EXECUTOR));
 }
@@ -91,7 +94,7 @@ static void raise_refusal(Pool *pool, const tp_request *request, tp_status statu
 {
     bool is_block_timeout = status == TP_TIMEOUT && request->timeout == pool->block_timeout;
     if (is_block_timeout || status == TP_DEADLOCK) {
-        raise_rejected(pool->state, status, receipt);
+        raise_rejected(pool, status, receipt);
     } else {
         raise_start_failure(pool->state, status, receipt->error);
     }
@@ -103,7 +106,8 @@ void admit(Submitter *executor, const Options *options, Future *future)
     bool needs_executor =
         options->task.period || pool_has_hooks(pool) || (options->is_async && pool->is_bounded);
     if ((options->task.context && set_context(future, options) < 0) ||
-        (needs_executor && keep_executor(future, executor, &options->task) < 0)) {
+        (needs_executor && keep_executor(future, executor, &options->task) < 0) ||
+        (has_constraints(pool, &options->task) && constrain(future, &options->task) < 0)) {
         return;
     }
     tp_request request = request_for(pool, future, options);

@@ -14,14 +14,17 @@ Pool *submitter_pool(Submitter *self)
 
 PyObject *view_new(Submitter *self, const Options *options)
 {
-    Pool *pool = submitter_pool(self);
-    PyTypeObject *type = pool ? (PyTypeObject *)pool->state->py.View : NULL;
-    Submitter *view = type ? (Submitter *)type->tp_alloc(type, 0) : NULL;
+    const Pool *pool = submitter_pool(self);
+    if (!pool) {
+        return NULL;
+    }
+    PyTypeObject *type =
+        (PyTypeObject *)(options->group ? pool->state->py.TaskGroup : pool->state->py.View);
+    Submitter *view = (Submitter *)type->tp_alloc(type, 0);
     if (view) {
         view->executor = (Submitter *)Py_NewRef(executor_of(self));
         view->options = *options;
-        Py_XINCREF(options->task.context);
-        Py_XINCREF(options->revoked);
+        EACH_OPTION_OBJECT(options, Py_XINCREF);
     }
     return (PyObject *)view;
 }
@@ -37,14 +40,25 @@ static bool fits_rank(PyObject *value)
     return !overflow;
 }
 
-/* Each kind of queue takes at most one option. Is this it, with a value that needs no check? */
+static bool is_positive(PyObject *value)
+{
+    return PyFloat_CheckExact(value) ? PyFloat_AS_DOUBLE(value) > 0
+                                     : fits_rank(value) && PyLong_AsLongLong(value) > 0;
+}
+
+/* Does this option suit the pool, with a value that needs no check? `name` is interned. */
 static bool is_usual(const Pool *pool, PyObject *name, PyObject *value)
 {
-    if (pool->queue == TP_PRIORITY && name == pool->state->str.priority) {
+    const ModuleState *state = pool->state;
+    if (name == state->str.task_timeout || name == state->str.queue_timeout ||
+        name == state->str.rate || (name == state->str.limit && PyLong_CheckExact(value))) {
+        return is_positive(value);
+    }
+    if (pool->queue == TP_PRIORITY && name == state->str.priority) {
         return PyFloat_CheckExact(value) ? !isnan(PyFloat_AS_DOUBLE(value)) : fits_rank(value);
     }
-    return (pool->queue == TP_DELAY && name == pool->state->str.delay) ||
-           (pool->queue == TP_DEQUE && name == pool->state->str.front && PyBool_Check(value));
+    return name == state->str.key || (pool->queue == TP_DELAY && name == state->str.delay) ||
+           (pool->queue == TP_DEQUE && name == state->str.front && PyBool_Check(value));
 }
 
 static tp_order order_of(PyObject *priority)
@@ -57,23 +71,53 @@ static tp_order order_of(PyObject *priority)
     return (tp_order){.rank = rank, .fraction = number - (double)rank};
 }
 
-/* Off the fast path, tpool/_pool/options.py returns a plain number, a bool or None, or raises. */
-static void parse_option(const Pool *pool, PyObject *name, PyObject *given, TaskOptions *options)
+static void set_key(TaskOptions *options, PyObject *key)
 {
+    options->key = key;
+    options->key_hash = PyObject_Hash(key);
+    if (options->key_hash == -1 && PyErr_ExceptionMatches(PyExc_TypeError)) {
+        PyErr_Format(PyExc_TypeError, "key must be hashable, and this %s is not",
+                     Py_TYPE(key)->tp_name);
+    }
+}
+
+static void set_option(ModuleState *state, PyObject *name, PyObject *value, TaskOptions *options)
+{
+    if (name == state->str.key) {
+        set_key(options, value);
+    } else if (name == state->str.priority) {
+        options->order = order_of(value);
+    } else if (name == state->str.delay) {
+        options->delay = parse_span(state, value, "delay", true);
+    } else if (name == state->str.front) {
+        options->order.front = value == Py_True;
+    } else if (name == state->str.limit) {
+        options->limit = (size_t)Py_MIN(PyLong_AsLongLong(value), TP_MAX_WORKERS);
+    } else if (name == state->str.rate) {
+        options->interval = as_span(1 / PyFloat_AsDouble(value));
+    } else {
+        *(name == state->str.task_timeout ? &options->task_timeout : &options->queue_timeout) =
+            as_span(PyFloat_AsDouble(value));
+    }
+}
+
+/* Off the fast path, tpool/_pool/options.py returns a plain number, a bool or None, or raises. */
+static void parse_option(const Pool *pool, PyObject *keyword, PyObject *given, TaskOptions *options)
+{
+    PyObject *name = PyUnicode_FromObject(keyword);
+    if (!name) {
+        return;
+    }
+    PyUnicode_InternInPlace(&name);
     PyObject *value = is_usual(pool, name, given)
                           ? Py_NewRef(given)
                           : PyObject_CallFunction(pool->state->py.checked_option, "iOO",
                                                   (int)pool->queue, name, given);
     if (value && value != Py_None) {
-        if (pool->queue == TP_PRIORITY) {
-            options->order = order_of(value);
-        } else if (pool->queue == TP_DELAY) {
-            options->delay = parse_span(pool->state, value, "delay", true);
-        } else {
-            options->order.front = value == Py_True;
-        }
+        set_option(pool->state, name, value, options);
     }
     Py_XDECREF(value);
+    Py_DECREF(name);
 }
 
 PyObject *submitter_options(PyObject *op, PyObject *const *args, Py_ssize_t nargs,
@@ -85,11 +129,16 @@ PyObject *submitter_options(PyObject *op, PyObject *const *args, Py_ssize_t narg
         return NULL;
     }
     if (nargs) {
-        return PyErr_Format(PyExc_TypeError, "options() takes priority, delay and front by name");
+        return PyErr_Format(PyExc_TypeError, "options() takes its arguments by name");
     }
     Options options = self->options;
     for (Py_ssize_t i = 0; kwnames && i < PyTuple_GET_SIZE(kwnames) && !PyErr_Occurred(); i++) {
         parse_option(pool, PyTuple_GET_ITEM(kwnames, i), args[i], &options.task);
+    }
+    if (!PyErr_Occurred() && !options.task.key &&
+        (options.task.limit > 1 || options.task.interval)) {
+        PyErr_Format(PyExc_ValueError, "%s counts the tasks that share a key: pass key= too",
+                     options.task.interval ? "rate" : "limit");
     }
     return PyErr_Occurred() ? NULL : view_new(self, &options);
 }
@@ -128,4 +177,23 @@ PyObject *submitter_revoke(PyObject *op, PyObject *Py_UNUSED(ignored))
         tp_pool_revoke_requests(pool->core, revoked_flag(&self->options));
     }
     return none_unless_error();
+}
+
+PyObject *submitter_group(PyObject *op, PyObject *Py_UNUSED(ignored))
+{
+    Submitter *self = (Submitter *)op;
+    const Pool *pool = submitter_pool(self);
+    Options options = self->options;
+    options.group = pool ? group_new(pool->state, options.group) : NULL;
+    options.may_fail = false;
+    PyObject *view = options.group ? view_new(self, &options) : NULL;
+    Py_XDECREF(options.group);
+    return view;
+}
+
+PyObject *submitter_may_fail(PyObject *op, PyObject *Py_UNUSED(ignored))
+{
+    Options options = ((Submitter *)op)->options;
+    options.may_fail = true;
+    return options.group ? view_new((Submitter *)op, &options) : Py_NewRef(op);
 }

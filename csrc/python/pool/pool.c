@@ -37,23 +37,40 @@ static int keep_unless_none(PyObject *object, PyObject **field)
     return true;
 }
 
+static int convert_span(PyObject *seconds, tp_time *span)
+{
+    *span = as_span(PyFloat_AsDouble(seconds));
+    return !PyErr_Occurred();
+}
+
+/* The core takes 0 for no time limit. */
+static int convert_time_limit(PyObject *seconds, tp_time *span)
+{
+    bool is_valid = convert_span(seconds, span);
+    *span = *span == TP_FOREVER ? 0 : Py_MAX(*span, 1);
+    return is_valid;
+}
+
 static void pool_setup(Pool *self, PyObject *args)
 {
     tp_limits limits;
     int queue_first, adaptive;
-    double block_timeout;
-    if (!PyArg_ParseTuple(args, "O&O&O&ipppdppO&O&O&:Pool", keep_unless_none, &self->threads,
-                          keep_unless_none, &self->sizing, convert_limits, &limits, &self->queue,
-                          &queue_first, &adaptive, &self->timings, &block_timeout,
-                          &self->propagate_context, &self->stop_on_error, keep_unless_none,
-                          &self->unread_log, keep_unless_none, &self->before_execute,
-                          keep_unless_none, &self->after_execute)) {
+    tp_time abandon_after;
+    if (!PyArg_ParseTuple(
+            args, "O&O&O&O&ipppO&(O&O&O&)ppO&O&O&:Pool", keep_unless_none, &self->name,
+            keep_unless_none, &self->threads, keep_unless_none, &self->sizing, convert_limits,
+            &limits, &self->queue, &queue_first, &adaptive, &self->timings, convert_span,
+            &self->block_timeout, convert_time_limit, &self->task_timeout, convert_time_limit,
+            &self->queue_timeout, convert_time_limit, &abandon_after, &self->propagate_context,
+            &self->stop_on_error, keep_unless_none, &self->unread_log, keep_unless_none,
+            &self->before_execute, keep_unless_none, &self->after_execute) ||
+        !(self->scopes = PyDict_New())) {
         return;
     }
-    self->block_timeout = as_span(block_timeout);
     self->is_bounded = limits.capacity != TP_UNBOUNDED;
-    tp_config config = {self->state->host, self,    &self->state->runtime, self->queue, queue_first,
-                        self->timings,     adaptive};
+    tp_config config = {self->state->host, self,         &self->state->runtime,
+                        self->queue,       queue_first,  self->timings,
+                        adaptive,          abandon_after};
     if (!(self->core = tp_pool_new(&config, &limits))) {
         PyErr_NoMemory();
     }
@@ -75,6 +92,8 @@ static PyObject *pool_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSE
 }
 
 #define EACH_REFERENCE(X) \
+    X(self->name); \
+    X(self->scopes); \
     X(self->threads); \
     X(self->sizing); \
     X(self->unread_log); \
@@ -154,9 +173,12 @@ static PyObject *pool_work(PyObject *op, PyObject *args)
         return PyErr_NoMemory();
     }
     *worker = (Worker){.pool = (Pool *)Py_NewRef(op), .thread = Py_NewRef(thread)};
-    tp_worker_main(worker->pool->core, ticket, worker);
+    if (!tp_worker_main(worker->pool->core, ticket, worker)) {
+        tp_timer_main(worker->pool->core, ticket, worker);
+    }
     worker_log_stray_error(worker);
     Py_XDECREF(worker->variables);
+    Py_XDECREF(worker->threads);
     Py_DECREF(thread);
     Py_DECREF(op);
     PyMem_Free(worker);
@@ -184,6 +206,9 @@ static PyObject *pool_shutdown(PyObject *op, PyObject *args)
         tp_time cutoff =
             horizon == Py_None ? TP_CANCEL_ALL : tp_from_now(as_span(PyFloat_AsDouble(horizon)));
         tp_pool_shutdown(self->core, (tp_state)state, cutoff, tasks);
+        if (state == TP_STOP) {
+            run_interrupt_callbacks(self, NULL);
+        }
     }
     return none_unless_error();
 }
@@ -249,10 +274,11 @@ static PyObject *pool_stats(PyObject *op, PyObject *Py_UNUSED(ignored))
     tp_pool_stats(self->core, &s);
     PyObject *waits = histogram_as_tuple(self, &s.queue_wait);
     PyObject *runs = waits ? histogram_as_tuple(self, &s.run_time) : NULL;
-    return Py_BuildValue("i(nnnnnnKKKKKn)NN", (int)s.state, s.workers, s.idle_workers,
+    return Py_BuildValue("i(nnnnnnKKKKK)(nKKK)NN", (int)s.state, s.workers, s.idle_workers,
                          s.largest_workers, s.queued, s.running, s.blocked_submitters, s.submitted,
                          s.outcomes[TP_SUCCEEDED], s.outcomes[TP_FAILED], s.outcomes[TP_SKIPPED],
-                         s.rejected, s.concurrency, waits, runs);
+                         s.rejected, s.concurrency, s.timed_out, s.expired, s.abandoned, waits,
+                         runs);
 }
 
 static PyObject *pool_get_state(PyObject *op, void *Py_UNUSED(closure))
@@ -295,6 +321,7 @@ static PyGetSetDef pool_getset[] = {
 
 static PyMemberDef pool_members[] = {
     {"__weaklistoffset__", T_PYSSIZET, offsetof(Pool, weak_references), READONLY, NULL},
+    {"scopes", T_OBJECT_EX, offsetof(Pool, scopes), READONLY, NULL},
     {"sizing", T_OBJECT_EX, offsetof(Pool, sizing), READONLY, NULL},
     {"is_exiting", T_BOOL, offsetof(Pool, is_exiting), 0, NULL},
     {0},

@@ -2,7 +2,7 @@
 #ifndef TPOOL_POOL_H
 #define TPOOL_POOL_H
 
-#include "python/future/future.h"
+#include "python/pool/group.h"
 
 /* The options that belong to the task itself. */
 typedef struct {
@@ -10,7 +10,12 @@ typedef struct {
     tp_time delay;
     tp_time period; /* 0: run once */
     bool is_fixed_rate;
-    PyObject *context; /* to run in, or NULL */
+    PyObject *context;                   /* to run in, or NULL */
+    tp_time task_timeout, queue_timeout; /* 0: the pool's */
+    PyObject *key;                       /* or NULL */
+    Py_hash_t key_hash;
+    size_t limit;     /* 0: the default */
+    tp_time interval; /* 1 / rate */
 } TaskOptions;
 
 /* All of a submission's options. All zeroes is a plain submit(). An ExecutorView owns the
@@ -22,11 +27,19 @@ typedef struct {
     PyObject *revoked; /* NULL, or a bytearray that is the flag for tp_pool_revoke_requests */
     bool is_async;     /* the task waits for room, not the thread */
     /* About how the task reaches the core. */
+    Group *group;        /* that its future joins, or NULL */
+    bool may_fail;       /* without failing that group */
     bool is_detached;    /* for execute(): nobody gets the future */
     bool is_held;        /* make the future, but leave its admission to _tpool_admit */
     bool skips_override; /* it has been through any overridden `submit` already */
     bool skips_patch;    /* and through any patch on the standard one */
 } Options;
+
+#define EACH_OPTION_OBJECT(options, X) \
+    X((options)->task.context); \
+    X((options)->task.key); \
+    X((options)->revoked); \
+    X((options)->group)
 
 /* The C part of an Executor, and of a view of one. */
 typedef struct Submitter {
@@ -40,6 +53,7 @@ typedef struct Submitter {
 typedef struct {
     Pool *pool;
     PyObject *thread;
+    PyObject *threads;   /* the pool's WorkerThreads, since an abandoned worker outlives those */
     PyObject *variables; /* what the initializer set, for call_invoke */
     tp_time last_yield;
 } Worker;
@@ -73,6 +87,14 @@ PyObject *submitter_options(PyObject *op, PyObject *const *args, Py_ssize_t narg
 PyObject *submitter_repeating(PyObject *op, PyObject *args);
 PyObject *submitter_within(PyObject *op, PyObject *timeout);
 PyObject *submitter_revoke(PyObject *op, PyObject *ignored);
+PyObject *submitter_group(PyObject *op, PyObject *ignored);
+PyObject *submitter_may_fail(PyObject *op, PyObject *ignored);
+
+/* ---- constraints.c ---- */
+
+bool has_constraints(const Pool *pool, const TaskOptions *options);
+/* Pins the key, if there is one, so the task has to be offered next. */
+int constrain(Future *future, const TaskOptions *options);
 
 /* ---- admit.c ---- */
 

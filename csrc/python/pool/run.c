@@ -51,6 +51,14 @@ static Outcome invoke(Worker *self, Future *future)
                : outcome_of(self->pool->state, call_invoke(&future->call, self->variables));
 }
 
+static bool is_first_overrun(const tp_worker *worker, Extras *extras)
+{
+    bool is_first = extras->is_fixed_rate && !extras->has_overrun &&
+                    tp_worker_has_overrun(worker, extras->period);
+    extras->has_overrun |= is_first;
+    return is_first;
+}
+
 /* Drops the outcome of one run. Returns false if the schedule has ended; otherwise the queue owns
  * the task again. */
 static bool repeat(Worker *self, tp_worker *worker, Future *future, Outcome outcome)
@@ -61,6 +69,9 @@ static bool repeat(Worker *self, tp_worker *worker, Future *future, Outcome outc
     } else {
         Py_DECREF(outcome.value);
     }
+    if (future_stored_phase(future) == RUNNING && is_first_overrun(worker, future->extras)) {
+        warn_of_task(self->pool, "overrun", (PyObject *)future);
+    }
     Py_INCREF(future);
     ObjectLock lock;
     lock_object(&lock, future);
@@ -68,6 +79,7 @@ static bool repeat(Worker *self, tp_worker *worker, Future *future, Outcome outc
                    tp_worker_repeat(worker, future->extras->period, future->extras->is_fixed_rate);
     if (repeats) {
         future_set_phase(future, PENDING);
+        future->is_in_call = false;
     }
     unlock_object(&lock);
     Py_DECREF(future);
@@ -77,8 +89,9 @@ static bool repeat(Worker *self, tp_worker *worker, Future *future, Outcome outc
 /* Under the future's lock: what will publishing this outcome, and letting go of the future, run? */
 static tp_epilogue epilogue_for(Future *future, Outcome outcome)
 {
-    if (future->extras || future->value || future_stored_phase(future) > RUNNING ||
-        (future->is_detached && outcome.has_failed)) {
+    const tp_key *key = tp_key_of(&future->task);
+    if ((key && !is_inert(key->value)) || future->extras || future->value ||
+        future_stored_phase(future) > RUNNING || (future->is_detached && outcome.has_failed)) {
         return TP_USER_CODE;
     }
     /* Under the GIL a count above 1 holds until the worker drops its reference. Otherwise
@@ -88,12 +101,23 @@ static tp_epilogue epilogue_for(Future *future, Outcome outcome)
     return is_safe ? TP_NO_USER_CODE : TP_MAYBE_USER_CODE;
 }
 
+/* The task has timed out or been abandoned, and a timer thread ends its future. */
+static void drop_outcome(Worker *self, tp_worker *worker, Future *future, Outcome outcome)
+{
+    tp_pool_run_deferred(self->pool->core, tp_worker_deferred(worker));
+    Py_XDECREF(outcome.value);
+    future_note_returned(future);
+    future_release(future);
+}
+
 /* The core is told first, so that whoever sees the result also finds the task's place free. */
 static void finish(Worker *self, tp_worker *worker, Future *future, Outcome outcome)
 {
     tp_deferred *deferred = tp_worker_deferred(worker);
     future_clear_call(future);
-    future_log_if_unread(future, outcome);
+    if (outcome.has_failed && tp_worker_beat_timeout(worker)) {
+        future_log_if_unread(future, outcome);
+    }
     if (future->is_detached && !outcome.has_failed) {
         Py_CLEAR(outcome.value);
     }
@@ -101,13 +125,21 @@ static void finish(Worker *self, tp_worker *worker, Future *future, Outcome outc
 
     FutureLock lock;
     future_lock(future, &lock);
+    atomic_store_explicit(&future->is_in_call, false, memory_order_relaxed);
     tp_epilogue epilogue = epilogue_for(future, outcome);
     tp_outcome counted = outcome.has_failed ? TP_FAILED : TP_SUCCEEDED;
-    tp_worker_finish(worker, outcome.phase == FINISHED ? counted : TP_SKIPPED, epilogue);
+    bool stands =
+        tp_worker_finish(worker, outcome.phase == FINISHED ? counted : TP_SKIPPED, epilogue);
     future_track(future);
+    if (!stands) {
+        future_unlock(future, &lock);
+        drop_outcome(self, worker, future, outcome);
+        return;
+    }
     bool has_ended = future_publish(future, &lock, outcome, &deferred->wakes);
     if (epilogue == TP_USER_CODE) {
         tp_pool_run_deferred(self->pool->core, deferred);
+        future_note_returned(future);
         if (has_ended) {
             future_run_callbacks(future);
         }
@@ -118,7 +150,7 @@ static void finish(Worker *self, tp_worker *worker, Future *future, Outcome outc
 
 void run_future(Worker *self, tp_worker *worker, Future *future)
 {
-    bool runs = future_start(future) <= RUNNING;
+    bool runs = future_start(future, true) <= RUNNING;
     Outcome outcome = runs ? invoke(self, future) : CANCELLATION;
     if (future->task.kind == TP_PERIODIC && runs &&
         !(outcome.has_failed && self->pool->stop_on_error)) {

@@ -24,7 +24,7 @@ PyObject *task_new(Future *future, bool takes_over)
 
 void run_here(Future *future, const Call *call)
 {
-    if (future_phase(future) != PENDING || future_start(future) != PENDING) {
+    if (future_phase(future) != PENDING || future_start(future, false) != PENDING) {
         return;
     }
     ModuleState *state = future->pool->state;

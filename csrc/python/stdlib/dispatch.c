@@ -38,15 +38,16 @@ static PyObject *submit_past_override(Submitter *executor, const Options *option
 
 /* ---- An overridden submit, which has no parameter for options ---- */
 
-static bool has_order(const TaskOptions *options)
+static bool affects_scheduling(const TaskOptions *options)
 {
     return options->order.rank || options->order.fraction != 0 || options->order.front ||
-           options->delay || options->period;
+           options->delay || options->period || options->key || options->task_timeout ||
+           options->queue_timeout;
 }
 
 static bool is_plain(const Options *options)
 {
-    return !has_order(&options->task) && !options->task.context && !options->deadline &&
+    return !affects_scheduling(&options->task) && !options->task.context && !options->deadline &&
            !options->revoked && !options->is_async;
 }
 
@@ -55,7 +56,7 @@ PyObject *submitter_describe(PyObject *op, void *Py_UNUSED(closure))
     Submitter *self = (Submitter *)op;
     const TaskOptions *task = &self->options.task;
     return PyTuple_Pack(4, executor_of(self), is_plain(&self->options) ? Py_True : Py_False,
-                        has_order(task) ? Py_True : Py_False,
+                        affects_scheduling(task) ? Py_True : Py_False,
                         task->context ? task->context : Py_None);
 }
 
@@ -120,11 +121,30 @@ int dispatch_init(Dispatch *dispatch, Submitter *self)
 
 bool dispatch_is_direct(const Dispatch *dispatch)
 {
-    return !dispatch->is_overridden && !is_standard_submit_patched(dispatch->executor->pool->state);
+    return !dispatch->is_overridden && !dispatch->options.group &&
+           !is_standard_submit_patched(dispatch->executor->pool->state);
+}
+
+/* The group gets whichever future the caller does, so it judges a task as an override would. */
+static PyObject *submit_in_group(const Dispatch *dispatch, const CallView *view)
+{
+    Group *group = dispatch->options.group;
+    if (group_begin_submit(group) < 0) {
+        return NULL;
+    }
+    Dispatch outer = *dispatch;
+    outer.options.group = group->parent;
+    outer.options.may_fail = true; /* the parent hears of a failure when this group is left */
+    PyObject *future = group->is_cancelled ? raise_status(group->state, TP_CANCELLED)
+                                           : dispatch_submit(&outer, view);
+    return group_end_submit(group, future, dispatch->options.may_fail);
 }
 
 PyObject *dispatch_submit(const Dispatch *dispatch, const CallView *view)
 {
+    if (dispatch->options.group) {
+        return submit_in_group(dispatch, view);
+    }
     return dispatch->is_overridden
                ? call_override(dispatch, view)
                : submit_past_override(dispatch->executor, &dispatch->options, view);

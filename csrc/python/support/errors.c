@@ -39,6 +39,14 @@ void log_error(ModuleState *state, const char *doing, PyObject *culprit)
     report_and_restore(NULL);
 }
 
+void warn_of_task(const Pool *pool, const char *event, PyObject *future)
+{
+    PyObject *earlier = PyErr_GetRaisedException();
+    Py_XDECREF(
+        PyObject_CallFunction(pool->state->py.warn_of_task, "sOO", event, pool->name, future));
+    report_and_restore(earlier);
+}
+
 bool is_from_signal(ModuleState *state, PyObject *error, PyObject *handlers)
 {
     if (!is_main_thread(state)) {
@@ -76,8 +84,9 @@ PyObject *raise_status(ModuleState *state, tp_status status)
         return PyErr_Format(state->py.Interrupted, "the task was interrupted");
     case TP_DEADLOCK:
         return PyErr_Format(state->py.DeadlockError,
-                            "every worker of the pool waits for another, and a spare worker cannot "
-                            "help, cannot be started, or would be one more than %d",
+                            "the pool's tasks wait for each other, or for a key that a waiting one "
+                            "holds, and a spare worker cannot help, cannot be started, or would "
+                            "be one more than %d",
                             TP_MAX_SPARES);
     case TP_CLOSED:
         return PyErr_Format(PyExc_RuntimeError, "cannot schedule new futures after shutdown");
@@ -87,6 +96,13 @@ PyObject *raise_status(ModuleState *state, tp_status status)
     case TP_FORKED:
         return PyErr_Format(state->py.BrokenThreadPool,
                             "the task was submitted before fork(), and runs only in the parent");
+    case TP_ABANDONED:
+        return PyErr_Format(state->py.TaskInterrupted,
+                            "the task was interrupted, and abandoned when it did not return");
+    case TP_STRANDED:
+        return PyErr_Format(state->py.BrokenThreadPool,
+                            "the pool was shut down while abandoned tasks, which have not "
+                            "returned, held the task's key or every place for a worker");
     case TP_NO_MEMORY:
     case TP_NO_THREAD: /* without an error from the host, memory ran out */
         return PyErr_NoMemory();
@@ -107,14 +123,14 @@ PyObject *raise_start_failure(ModuleState *state, tp_status status, PyObject *er
     return NULL;
 }
 
-PyObject *raise_rejected(ModuleState *state, tp_status status, const tp_receipt *receipt)
+PyObject *raise_rejected(const Pool *pool, tp_status status, const tp_receipt *receipt)
 {
     const char *reason = status == TP_TIMEOUT    ? "no room within block_timeout"
                          : status == TP_DEADLOCK ? "every worker would be waiting for room"
                                                  : "the pool is full";
-    return PyErr_Format(state->py.RejectedError,
-                        "task rejected: %s (workers=%zu, queued=%zu, capacity=%zu)", reason,
-                        receipt->workers, receipt->queued, receipt->capacity);
+    return PyErr_Format(pool->state->py.RejectedError,
+                        "task rejected by pool %R: %s (workers=%zu, queued=%zu, capacity=%zu)",
+                        pool->name, reason, receipt->workers, receipt->queued, receipt->capacity);
 }
 
 PyObject *error_for(ModuleState *state, tp_status status)

@@ -18,6 +18,8 @@ void call_method_anyway(PyObject *self, PyObject *name, PyObject *argument);
 
 /* Clears the exception that is set, and logs it as having come from `culprit`. */
 void log_error(ModuleState *state, const char *doing, PyObject *culprit);
+/* Logs a warning about a task of the pool. `event` is a key of _WARNINGS in _support/report.py. */
+void warn_of_task(const Pool *pool, const char *event, PyObject *future);
 /* Did a signal handler raise it, as opposed to the code that the handler interrupted? `handlers`
  * is NULL, or what installed_handlers() returned before that code ran. */
 bool is_from_signal(ModuleState *state, PyObject *error, PyObject *handlers);
@@ -28,7 +30,7 @@ PyObject *raise_object(PyObject *error);
 PyObject *raise_status(ModuleState *state, tp_status status);
 /* The same, but raises and releases `error` if that is not NULL. */
 PyObject *raise_start_failure(ModuleState *state, tp_status status, PyObject *error);
-PyObject *raise_rejected(ModuleState *state, tp_status status, const tp_receipt *receipt);
+PyObject *raise_rejected(const Pool *pool, tp_status status, const tp_receipt *receipt);
 /* The exception for a status, as an object. Never NULL, and leaves a set exception alone. */
 PyObject *error_for(ModuleState *state, tp_status status);
 

@@ -10,7 +10,8 @@
 /* X(name, base): the module's types, each after its base. */
 #define EACH_TYPE(X) \
     X(batch, NULL) X(completions, NULL) X(future, NULL) X(standard_future, state->future_type) \
-    X(map, NULL) X(pool, NULL) X(submitter, NULL) X(scheduler, state->submitter_type) X(task, NULL)
+    X(group, NULL) X(map, NULL) X(pool, NULL) X(submitter, NULL) \
+    X(scheduler, state->submitter_type) X(task, NULL)
 
 /* What the package passes to bind(), most of it in tpool/_binding.py. Each is None until then. */
 #define EACH_BOUND(X) \
@@ -20,7 +21,9 @@
     X(hold_future) X(installed_handlers) X(is_from_signal) X(load_asyncio) X(log_callback_error) \
     X(log_error) X(map_length_hint) X(note_standard_wait) X(patched_submit) X(raise_from_stop) \
     X(release_held_futures) X(report_failure) X(report_uncaught) X(seconds) X(standard_code) \
-    X(standard_executor) X(standard_submit) X(submit_inside_override) X(this_thread)
+    X(standard_executor) X(standard_submit) X(submit_inside_override) X(this_thread) \
+    X(Group) X(QueueTimeout) X(TaskGroup) X(TaskInterrupted) X(TaskTimeout) X(cancelled_future) \
+    X(run_interrupt_callbacks) X(warn_of_task)
 
 /* Interned strings. */
 #define EACH_NAME(X) \
@@ -28,7 +31,8 @@
     X(_deliver) X(_source) X(_tpool_reject) X(acquire) X(add_cancelled) X(add_done_callback) \
     X(add_exception) X(add_result) X(bridge) X(call_soon) X(call_soon_threadsafe) X(cancel) \
     X(close) X(delay) X(done) X(front) X(get_loop) X(hold) X(notify_all) X(priority) X(release) \
-    X(report) X(submit) X(terminated) X(warn)
+    X(report) X(submit) X(terminated) X(warn) \
+    X(key) X(limit) X(note_done) X(queue_timeout) X(rate) X(stop) X(task_timeout)
 // clang-format on
 
 #define TYPE_FIELD(name, base) PyTypeObject *name##_type;
@@ -59,15 +63,18 @@ typedef struct {
     /* Constant. */
     tp_pool *core;
     ModuleState *state;
-    PyObject *module;                         /* keeps `state` alive */
+    PyObject *name;
+    PyObject *scopes; /* a dict for tpool/_futures/interruption.py, by the future of a task */
+    PyObject *module; /* keeps `state` alive */
     PyObject *before_execute, *after_execute; /* NULL unless overridden */
     PyObject *unread_log;                     /* NULL unless unread errors are logged */
     tp_queue_kind queue;
     tp_time block_timeout;
+    tp_time task_timeout, queue_timeout; /* 0: none */
     int timings, propagate_context, stop_on_error;
 
     /* Guarded by this object's lock. */
-    PyObject *threads; /* the WorkerThreads; cleared only at termination, so workers need no lock */
+    PyObject *threads; /* the WorkerThreads; cleared at termination */
     PyObject *sizing;  /* the Sizing that the core's limits were made from */
 
     PyObject *weak_references;

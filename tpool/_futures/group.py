@@ -1,0 +1,152 @@
+"""What a task group does when one of its tasks fails, and when its block is left."""
+
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from typing import Any
+
+from .. import _core
+from .._support.errors import Interrupted, TaskInterrupted
+from .._support.state import State
+from .future import AnyFuture, Future, stop_all
+from .waiting import wait
+
+
+class Group(_core.GroupBase):
+    """The state that the views of one group share. The extension adds and removes its futures.
+
+    It takes no lock. A future is recorded as failed before it is removed, so whoever finds the
+    group empty also finds every failure. Recording one twice does no harm.
+    """
+
+    __slots__ = ("_cancellations", "_failed", "_pool", "_revoke", "_uses")
+
+    def prepare(self, pool: _core.Pool, revoke: Callable[[], None]) -> None:
+        """`revoke` ends its submitters' waits for room."""
+        self._pool = pool
+        self._revoke = revoke
+        self._failed: dict[AnyFuture, None] = {}
+        self._uses = [None]  # pop() is atomic, so only one `with` gets it
+
+    def enter(self) -> None:
+        try:
+            self._uses.pop()
+        except IndexError:
+            raise RuntimeError("a group has only one `with` block: make another") from None
+        self.open()
+
+    def enter_async(self) -> None:
+        self._cancellations = _cancellations_so_far()
+        self.enter()
+
+    # Cancelling
+
+    def cancel(self) -> None:
+        if not self.is_cancelled:
+            self._cancel_again()
+
+    def _cancel_again(self) -> None:
+        self.is_cancelled = True
+        self._revoke()
+        stop_all(self.futures.copy())
+
+    def stop(self, future: AnyFuture) -> None:
+        stop_all([future])
+
+    # The end of a task
+
+    def note_done(self, future: AnyFuture) -> None:
+        """A call that has timed out is still running, so the group goes on to wait for that."""
+        if self.futures.get(future) is False and self._has_failed(future):
+            self._failed[future] = None
+            self.cancel()
+        if isinstance(future, Future) and (returned := future._when_returned()) is not None:
+            self.futures[returned] = True
+            returned.add_done_callback(self)
+        self.remove(future)
+
+    def _has_failed(self, future: AnyFuture) -> bool:
+        """A task that stops because it was asked to has not failed, unless the whole pool was."""
+        error = None if future.cancelled() else future._exception
+        if self.is_cancelled and isinstance(error, CancelledError | Interrupted):
+            if isinstance(future, Future):
+                future._mark_read()
+            return False
+        if isinstance(error, Interrupted):
+            return self._pool.state >= State.STOP
+        return error is not None
+
+    # Leaving
+
+    def leave(self, error: BaseException | None) -> None:
+        """Wait for the tasks, and raise their failures. `error` is the block's own."""
+        is_consequence = self._is_consequence(error)
+        try:
+            if error is not None:
+                self._cancel_again()  # Ctrl-C may have cut the first time short
+            self._wait()
+        except BaseException:
+            self._cancel_again()
+            _core.call_shielded(self._wait)
+            self._failed.clear()
+            raise
+        self._raise_failures(None if is_consequence else error)
+
+    def _wait(self) -> None:
+        """It waits for a task itself, so that on a worker the pool sees what is waited for."""
+        while not self.close(empty := self._pool.make_future()):
+            future = self.newest() or empty
+            wait([future])
+            self.note_done(future)
+
+    async def leave_async(self, error: BaseException | None) -> None:
+        """Like asyncio.TaskGroup, it waits for the tasks even if it is cancelled meanwhile."""
+        import asyncio
+
+        is_consequence = self._is_consequence(error) or (
+            self.is_cancelled
+            and isinstance(error, asyncio.CancelledError)
+            and _cancellations_so_far() <= self._cancellations
+        )
+        if error is not None:
+            self._cancel_again()
+        cancellation = None
+        while True:
+            try:
+                if self.close(empty := self._pool.make_future()):
+                    await asyncio.sleep(0)  # for the loop to deliver the last results of run()
+                    break
+                await asyncio.wrap_future(empty)
+            except asyncio.CancelledError as cancelled:
+                cancellation = cancelled
+                self.cancel()
+        if cancellation is not None:
+            self._failed.clear()
+            raise cancellation
+        self._raise_failures(None if is_consequence else error)
+
+    def _is_consequence(self, error: BaseException | None) -> bool:
+        """Return whether the block has only read the future of a task that the group stopped."""
+        return self.is_cancelled and isinstance(error, CancelledError | TaskInterrupted)
+
+    def _raise_failures(self, own: BaseException | None) -> None:
+        """Ctrl-C and its like must come out as they are. The failures are then logged as unread."""
+        failed, self._failed = self._failed, {}
+        if not failed or not isinstance(own, Exception | None):
+            return
+        errors = [*(future.exception() for future in failed), own]
+        distinct = {id(error): error for error in errors if error is not None}
+        raise BaseExceptionGroup("tasks in a group failed", list(distinct.values())) from None
+
+
+def _cancellations_so_far() -> int:
+    """If this has not risen, a CancelledError is an awaited future's and not the asyncio task's."""
+    import asyncio
+
+    task = asyncio.current_task()
+    return 0 if task is None else task.cancelling()
+
+
+def ignore_error(awaitable: Any) -> None:
+    """The group raises the failure of a task from run(), so asyncio need not log it as well."""
+    if not awaitable.cancelled():
+        awaitable.exception()
