@@ -18,12 +18,13 @@ class Group(_core.GroupBase):
     group empty also finds every failure. Recording one twice does no harm.
     """
 
-    __slots__ = ("_cancellations", "_failed", "_pool", "_revoke", "_uses")
+    __slots__ = ("_cancellations", "_cancels_on_error", "_failed", "_pool", "_revoke", "_uses")
 
-    def prepare(self, pool: _core.Pool, revoke: Callable[[], None]) -> None:
+    def prepare(self, pool: _core.Pool, revoke: Callable[[], None], cancel_on_error: bool) -> None:
         """`revoke` ends its submitters' waits for room."""
         self._pool = pool
         self._revoke = revoke
+        self._cancels_on_error = cancel_on_error
         self._failed: dict[AnyFuture, None] = {}
         self._uses = [None]  # pop() is atomic, so only one `with` gets it
 
@@ -58,7 +59,8 @@ class Group(_core.GroupBase):
         """A call that has timed out is still running, so the group goes on to wait for that."""
         if self.futures.get(future) is False and self._has_failed(future):
             self._failed[future] = None
-            self.cancel()
+            if self._cancels_on_error:
+                self.cancel()
         if isinstance(future, Future) and (returned := future._when_returned()) is not None:
             self.futures[returned] = True
             returned.add_done_callback(self)

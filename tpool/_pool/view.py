@@ -87,11 +87,16 @@ class Submitting(_core.Submitter):
         """
         return invoke.invoke_any(self, callables, timeout)
 
-    def group(self) -> "TaskGroup":
-        """Return a group of tasks with this view's options, for `with` or `async with`."""
+    def group(self, *, cancel_on_error: bool = True) -> "TaskGroup":
+        """Return a group of tasks with this view's options, for `with` or `async with`.
+
+        With `cancel_on_error=False` the others go on after a task has failed, and the failures
+        come out when all have ended.
+        """
+        cancel_on_error = checks.flag(cancel_on_error, "cancel_on_error")
         base = self._tpool_within(None)
         view = base._tpool_new_group()
-        view._tpool_group.prepare(self._tpool_pool, base._tpool_revoke)
+        view._tpool_group.prepare(self._tpool_pool, base._tpool_revoke, cancel_on_error)
         return view
 
 
