@@ -81,7 +81,7 @@ else:
         return [*globals(), *_LAZY]
 
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 Executor = ThreadPoolExecutor
 ScheduledExecutor = ScheduledThreadPoolExecutor
