@@ -1,30 +1,49 @@
 """wait() and as_completed(), for any mix of futures."""
 
-import concurrent.futures
 import inspect
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import _base
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, overload
 
 from .. import _core
 from .._support.bodies import copy_of
 from .._support.green import is_green
 from .future import AnyFuture
 
-T = TypeVar("T")
 F = TypeVar("F", bound=AnyFuture)
+_Timeout = float | timedelta | None
+
+if TYPE_CHECKING:
+
+    class DoneAndNotDoneFutures(NamedTuple, Generic[F]):
+        """The standard class, whose stub would forget the kind of future."""
+
+        done: set[F]
+        not_done: set[F]
+
+else:
+    DoneAndNotDoneFutures = _base.DoneAndNotDoneFutures
 
 _CONDITIONS = (_base.ALL_COMPLETED, _base.FIRST_COMPLETED, _base.FIRST_EXCEPTION)
 # Copies, because install() makes the standard functions call this module's.
 _standard_wait, _standard_as_completed = copy_of(_base.wait), copy_of(_base.as_completed)
 
 
+# The second overload of each is for a mix of result types, for which mypy finds no F.
+@overload
 def wait(
-    fs: Iterable[concurrent.futures.Future[T]],
-    timeout: float | timedelta | None = None,
+    fs: Iterable[F], timeout: _Timeout = None, return_when: str = ...
+) -> "DoneAndNotDoneFutures[F]": ...
+@overload
+def wait(  # type: ignore[overload-cannot-match]
+    fs: Iterable[AnyFuture], timeout: _Timeout = None, return_when: str = ...
+) -> "DoneAndNotDoneFutures[AnyFuture]": ...
+def wait(
+    fs: Iterable[F],
+    timeout: _Timeout = None,
     return_when: str = _base.ALL_COMPLETED,
-) -> "_base.DoneAndNotDoneFutures[T]":
+) -> "DoneAndNotDoneFutures[F]":
     """Wait for futures of any kind, and return the sets (done, not_done).
 
     `return_when` is ALL_COMPLETED, FIRST_COMPLETED or FIRST_EXCEPTION.
@@ -40,12 +59,18 @@ def wait(
         done = set(completions.wait(return_when != _base.FIRST_COMPLETED))
     finally:
         completions.close()
-    return _base.DoneAndNotDoneFutures(
+    return DoneAndNotDoneFutures(
         done, set() if len(done) == len(futures) else futures.keys() - done
     )
 
 
-def as_completed(fs: Iterable[F], timeout: float | timedelta | None = None) -> Iterator[F]:
+@overload
+def as_completed(fs: Iterable[F], timeout: _Timeout = None) -> Iterator[F]: ...
+@overload
+def as_completed(  # type: ignore[overload-cannot-match]
+    fs: Iterable[AnyFuture], timeout: _Timeout = None
+) -> Iterator[AnyFuture]: ...
+def as_completed(fs: Iterable[F], timeout: _Timeout = None) -> Iterator[F]:
     """Return an iterator that yields each of the futures, of any kind, once it is done.
 
     It raises TimeoutError if some are unfinished after `timeout` seconds.
