@@ -4,7 +4,7 @@ The class gets a __new__. Rebinding its name would miss earlier imports, and bre
 """
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import thread as standard
 from types import ModuleType
 from typing import Any
@@ -25,7 +25,7 @@ class ThreadPoolExecutor(executor.ThreadPoolExecutor):
         max_workers: int | None = None,
         thread_name_prefix: str = "",
         initializer: Callable[..., object] | None = None,
-        initargs: Iterable[Any] = (),
+        initargs: tuple[Any, ...] = (),
     ) -> None:
         super().__init__(
             max_workers, thread_name_prefix, initializer, initargs, log_unread_errors=False
