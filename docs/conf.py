@@ -4,9 +4,11 @@ The source directory is the whole repository, so that a link to a design note or
 is the same in the site as between the files.
 """
 
+import ast
 import inspect
 import os
 import re
+from pathlib import Path
 
 from sphinx.util.inspect import stringify_signature
 
@@ -27,7 +29,7 @@ include_patterns = [
 exclude_patterns = [".*", "build"]
 myst_heading_anchors = 3
 
-# Describe the C functions as help() does, and not by their stubs.
+# Load the real extension and not its stub, from which only the docstrings are taken.
 os.environ["SPHINX_AUTODOC_IGNORE_NATIVE_MODULE_TYPE_STUBS"] = "1"
 default_role = "literal"  # docstrings mark code with single backticks
 smartquotes_action = "D"  # dashes only: "abort" in a docstring is a string that readers copy
@@ -47,6 +49,23 @@ html_copy_source = False
 html_show_copyright = False
 
 
+def docstrings_in(scope, prefix=""):
+    for node in scope.body:
+        if isinstance(node, ast.ClassDef):
+            yield from docstrings_in(node, f"{prefix}{node.name}.")
+        elif isinstance(node, ast.FunctionDef):
+            yield prefix + node.name, ast.get_docstring(node)
+
+
+STUB = dict(docstrings_in(ast.parse(Path(tpool.__file__).with_name("_core.pyi").read_bytes())))
+
+
+def read_the_stub(app, kind, name, value, options, lines):
+    """A C function has only the opening of its docstring."""
+    if inspect.isbuiltin(value) or inspect.ismethoddescriptor(value):
+        lines[:] = [*STUB[value.__qualname__].splitlines(), ""]
+
+
 def escape_stars(app, kind, name, value, options, lines):
     """Docstrings are written for help(), so the stars of fn(*args, **kwargs) are not emphasis."""
     lines[:] = [re.sub(r"(`+[^`]*`+)|\*", lambda code: code[1] or r"\*", line) for line in lines]
@@ -62,4 +81,5 @@ def signature_of_init(app, kind, name, value, options, signature, returns):
 
 def setup(app):
     app.connect("autodoc-process-signature", signature_of_init)
-    app.connect("autodoc-process-docstring", escape_stars, priority=0)  # before napoleon's markup
+    app.connect("autodoc-process-docstring", read_the_stub, priority=0)
+    app.connect("autodoc-process-docstring", escape_stars, priority=1)  # before napoleon's markup

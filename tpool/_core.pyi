@@ -1,3 +1,8 @@
+"""The extension's types, and the docstrings that editors and the reference show.
+
+For help(), a public C function repeats the opening of its docstring. tests/docs keeps it the same.
+"""
+
 import asyncio
 import concurrent.futures
 import contextvars
@@ -32,8 +37,12 @@ POLICIES: Final[str]
 QUEUE_KINDS: Final[str]
 STATES: Final[str]
 
-def sleep(seconds: _Seconds, /) -> None: ...
-def interrupted() -> bool: ...
+def sleep(seconds: _Seconds, /) -> None:
+    """Sleep as time.sleep() does, but raise Interrupted once the calling task is interrupted."""
+
+def interrupted() -> bool:
+    """Return whether the calling task has been asked to stop. Outside a task: False."""
+
 def bind(values: dict[str, object], /) -> None:
     """Give the extension objects that are made in Python. Each name keeps its first value."""
 
@@ -58,12 +67,21 @@ def running_jobs(pool: Pool, limit: int, abandoned: bool, /) -> tuple[list[Any],
 @disjoint_base
 class FutureBase(Generic[_T]):
     def __class_getitem__(cls, item: Any, /) -> GenericAlias: ...
-    def result(self, timeout: _Seconds | None = None) -> _T: ...
-    def exception(self, timeout: _Seconds | None = None) -> BaseException | None: ...
-    def cancel(self) -> bool: ...
-    def cancelled(self) -> bool: ...
-    def done(self) -> bool: ...
-    def add_done_callback(self, fn: Callable[[Future[_T]], object]) -> None: ...
+    def result(self, timeout: _Seconds | None = None) -> _T:
+        """Wait for the call, and return its result or raise its exception.
+
+        Raises CancelledError if it was cancelled, and TimeoutError after `timeout` seconds.
+        """
+    def exception(self, timeout: _Seconds | None = None) -> BaseException | None:
+        """Wait as result() does, and return the call's exception or None."""
+    def cancel(self) -> bool:
+        """Cancel the call unless it has started, and return whether the future is cancelled."""
+    def cancelled(self) -> bool:
+        """Return whether the future was cancelled."""
+    def done(self) -> bool:
+        """Return whether the future has finished or was cancelled."""
+    def add_done_callback(self, fn: Callable[[Self], object]) -> None:
+        """Have fn(future) called when the future is done; at once if it already is."""
     def _interrupt(self) -> bool:
         """Interrupt its task if a worker is running it, and return whether one is."""
     def _when_returned(self) -> Future[None] | None:
@@ -119,7 +137,8 @@ class GroupBase:
 @disjoint_base
 class TaskBase:
     @property
-    def fn(self) -> Callable[..., Any]: ...
+    def fn(self) -> Callable[..., Any]:
+        """The function to call."""
     @property
     def _future(self) -> object: ...
     @property
@@ -127,7 +146,10 @@ class TaskBase:
         """The positional arguments, followed by the values of `_keywords`."""
     @property
     def _keywords(self) -> tuple[str, ...] | None: ...
-    def run(self) -> None: ...
+    def run(self) -> None:
+        """Run the task on this thread and end its future. Does nothing if the future is cancelled,
+        or if the task has run or is a worker's.
+        """
 
 @disjoint_base
 class MapBase(Generic[_T]):
@@ -147,8 +169,10 @@ class MapBase(Generic[_T]):
     ) -> Self: ...
     def __iter__(self) -> Self: ...
     def __next__(self) -> _T: ...
-    def __length_hint__(self) -> int: ...
-    def close(self) -> None: ...
+    def __length_hint__(self) -> int:
+        """How many results are left, where that is known."""
+    def close(self) -> None:
+        """Stop. If a result has been asked for, cancel the calls that are left."""
 
 @final
 class Pool:
@@ -206,13 +230,27 @@ class Pool:
 @disjoint_base
 class Submitter:
     _tpool_pool: Pool
-    def submit(
-        self, fn: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Future[_T]: ...
-    def execute(self, fn: Callable[_P, object], /, *args: _P.args, **kwargs: _P.kwargs) -> None: ...
+    def submit(self, fn: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.kwargs) -> Future[_T]:
+        """Have fn(*args, **kwargs) called on a worker, and return its Future.
+
+        Raises:
+            RejectedError: The pool is full and `on_reject` is "abort", or `block_timeout` passed.
+            RuntimeError: The pool is shut down.
+            BrokenThreadPool: An initializer has failed.
+        """
+    def execute(self, fn: Callable[_P, object], /, *args: _P.args, **kwargs: _P.kwargs) -> None:
+        """Like submit(), without a future. An exception goes to threading.excepthook.
+
+        In a group, an exception fails the group instead.
+        """
     def run(
         self, fn: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> asyncio.Future[_T]: ...
+    ) -> asyncio.Future[_T]:
+        """Like asyncio.to_thread(): submit the call in a copy of the current context, and return an
+        asyncio.Future. Cancelling that cancels or interrupts the task. Never blocks the loop.
+
+        With "abort", and on a pool that is shut down, this call itself raises, and not the await.
+        """
     def options(
         self,
         *,
@@ -224,7 +262,32 @@ class Submitter:
         key: Hashable | None = None,
         limit: float | None = None,
         rate: float | None = None,
-    ) -> ExecutorView: ...
+    ) -> ExecutorView:
+        """Return an ExecutorView whose tasks have these options. None leaves one as it is.
+
+        priority, delay and front need a PriorityBlockingQueue, a DelayQueue and a
+        LinkedBlockingDeque. The timeouts replace the pool's. Tasks with equal keys start in order,
+        at most `limit` at a time (by default 1) and at most `rate` a second.
+
+        Args:
+            priority: The lowest starts first. A task without one has 0.
+            delay: The seconds, from its submission, before a task may start.
+            front: Whether a task goes to the head of the queue.
+            task_timeout: As in ThreadPoolExecutor. `math.inf` lifts it.
+            queue_timeout: Likewise.
+            key: Any hashable value. Its order comes before `priority`, `delay` and `front`. A task
+                that its key holds back takes no worker, and other keys pass it, but it needs a
+                place in the queue and counts in its length. A task holds its key until it has
+                really returned, even after a timeout. An idle key takes no memory.
+            limit: A task starts only while fewer than this many of its key are running. Each task
+                is judged by its own limit. `math.inf` lifts it.
+            rate: Once a task starts, the next of its key waits for 1 / `rate` seconds. `math.inf`
+                lifts it.
+
+        Raises:
+            ValueError: The queue cannot honour an option, or there is a `rate` or a `limit` above 1
+                without a key.
+        """
     def _tpool_run(
         self,
         awaitable: _A,
@@ -259,4 +322,8 @@ class Submitter:
 class Scheduler(Submitter):
     def schedule(
         self, delay: _Seconds, fn: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> ScheduledFuture[_T]: ...
+    ) -> ScheduledFuture[_T]:
+        """Have the call made once, no sooner than `delay` seconds from now.
+
+        It returns a ScheduledFuture.
+        """

@@ -9,19 +9,20 @@ Example:
 import functools
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Unpack
 
 from distributed import Status, Worker, WorkerPlugin
 from distributed import threadpoolexecutor as dask_threads
 
 from ._pool.executor import ThreadPoolExecutor
+from ._pool.keywords import ExecutorOptions, UnboundedOptions, check_names
 
 __all__ = ["PoolPlugin"]
 
 # Dask relies on private attributes of these executors, so they cannot be replaced.
 _DASKS_OWN = ("default", "actor", "offload")
 # A rejection would fail a task that Dask could have held back, and a wait would stop its loop.
-_ADMISSION_OPTIONS = ("queue", "on_reject", "block_timeout")
+_ADMISSION_OPTIONS = ExecutorOptions.__optional_keys__ - UnboundedOptions.__optional_keys__
 
 
 class PoolPlugin(WorkerPlugin):
@@ -37,17 +38,25 @@ class PoolPlugin(WorkerPlugin):
     """
 
     def __init__(
-        self, executor: str = "tpool", max_workers: int | None = None, **options: Any
+        self,
+        executor: str = "tpool",
+        max_workers: int | None = None,
+        **options: Unpack[UnboundedOptions],
     ) -> None:
         _check_name(executor)
-        for option in _ADMISSION_OPTIONS:
-            if option in options:
+        for option in options:
+            if option in _ADMISSION_OPTIONS:
                 raise ValueError(f"{option} cannot be set here: Dask decides which tasks wait")
-        self.name = f"tpool-{executor}"  # registering the same name again replaces the pool
+        check_names(type(self).__name__, options, UnboundedOptions.__optional_keys__)
+        self.name: str = f"tpool-{executor}"  # registering the same name again replaces the pool
         self._executor = executor
         self._max_workers = max_workers
         # Dask's own threads are daemons too: a stuck task does not hold the process.
-        self._options: dict[str, Any] = {"thread_name_prefix": executor, "daemon": True, **options}
+        self._options: UnboundedOptions = {
+            "thread_name_prefix": executor,
+            "daemon": True,
+            **options,
+        }
         self._pool: ThreadPoolExecutor | None = None
         # Fail here: a bad plugin stays registered, and keeps new workers from starting.
         ThreadPoolExecutor(max_workers, **self._options).shutdown()

@@ -93,6 +93,7 @@ static void submitter_dealloc(PyObject *op)
     free_instance(op);
 }
 
+/* Each docstring is the opening of the one in tpool/_core.pyi. */
 static PyMethodDef submitter_methods[] = {
     {"submit", METHOD(submitter_submit), FAST,
      "submit($self, fn, /, *args, **kwargs)\n--\n\n"
@@ -107,7 +108,7 @@ static PyMethodDef submitter_methods[] = {
     {"options", METHOD(submitter_options), FAST,
      "options($self, /, *, priority=None, delay=None, front=None, task_timeout=None, "
      "queue_timeout=None, key=None, limit=None, rate=None)\n--\n\n"
-     "Return a view of the pool whose tasks have these options. None leaves one as it is.\n\n"
+     "Return an ExecutorView whose tasks have these options. None leaves one as it is.\n\n"
      "priority, delay and front need a PriorityBlockingQueue, a DelayQueue and a\n"
      "LinkedBlockingDeque. The timeouts replace the pool's. Tasks with equal keys start in order,\n"
      "at most `limit` at a time (by default 1) and at most `rate` a second."},

@@ -44,6 +44,12 @@ def test_the_reference_has_every_public_name(site):
     assert set(public_names()) - described == set()
 
 
+def test_the_reference_has_the_whole_docstring_of_a_c_method(site):
+    only_in_the_stub = "An idle key takes no memory"
+    assert only_in_the_stub not in tpool.Executor.options.__doc__
+    assert only_in_the_stub in " ".join(read(site / "docs/api.html").split())
+
+
 def test_it_loads_nothing_from_another_host(site):
     files = [path for path in site.rglob("*") if path.suffix in (".html", ".css", ".js", ".svg")]
     assert site / "docs/tutorial.html" in files

@@ -18,7 +18,7 @@ AnyFuture = concurrent.futures.Future[Any]
 # The two bases are combined in Python, not in C: the C type has its own layout for __dict__, and
 # the deallocator of a Python class frees a long chain of futures without overflowing the stack.
 class Future(_core.StandardFuture[T], concurrent.futures.Future[T]):
-    """The outcome of a call: the standard future, implemented in C, with interrupt() added."""
+    """The outcome of a call: a subclass of concurrent.futures.Future, in C, with interrupt()."""
 
     __module__ = "tpool"
 

@@ -5,9 +5,8 @@ import math
 import sys
 import threading
 from collections.abc import Callable, Iterable
-from datetime import timedelta
 from types import FunctionType, TracebackType
-from typing import Any, Literal, NoReturn, Self
+from typing import Any, Literal, NoReturn, Self, TypeVarTuple, cast
 
 from .. import _core
 from .._compat.attributes import pool_property, pool_setting, prefer_later_bases
@@ -18,6 +17,7 @@ from .._support.green import is_green, require_real_threads
 from .._support.state import State
 from .._support.unread import UnreadLog
 from . import process
+from .keywords import Growth, Handler, Policy, Seconds, ThreadFactory
 from .options import checked_time_limits
 from .queues import BlockingQueue, as_queue
 from .settings import initial_sizing
@@ -25,9 +25,7 @@ from .stats import RunningTask, Stats, running_tasks, snapshot
 from .threads import WorkerThreads, daemon_threads_allowed
 from .view import Submitting
 
-Seconds = float | timedelta
-Handler = Callable[[Task, Any], object]
-Policy = Literal["abort", "caller_runs", "discard", "discard_oldest", "block"] | Handler
+Ts = TypeVarTuple("Ts")
 
 _STANDARD_ARGUMENTS = ("max_workers", "thread_name_prefix", "initializer", "initargs")
 
@@ -40,44 +38,65 @@ class _StandardUnderGevent:
 
     __slots__ = ()
 
-    def __new__(cls, /, *args: Any, **kwargs: Any) -> Any:
+    def __new__(cls, /, *args: Any, **kwargs: Any) -> Self:
         if is_green() and cls is ThreadPoolExecutor and kwargs.keys() <= set(_STANDARD_ARGUMENTS):
-            return Standard(*args, **kwargs)
+            return cast(Self, Standard(*args, **kwargs))
         return super().__new__(cls)
 
 
 class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
     """A pool of threads. With only the first four arguments, it is the standard one, faster.
 
-    Times are in seconds, as numbers or timedeltas.
+    Times are in seconds, as numbers or timedeltas. If a subclass or an instance overrides submit(),
+    every way of submitting goes through it.
+
+    resize() changes the attributes `max_workers`, `core_workers`, `keep_alive`,
+    `allow_core_timeout`, `capacity` and `on_reject`. Assigning one raises AttributeError, except in
+    a subclass, where it only hides the value.
 
     Args:
-        max_workers: The most threads it may have; by default min(32, CPUs + 4).
+        max_workers: The most threads it may have: any positive number, `math.inf` included. By
+            default min(32, CPUs + 4), with the CPUs counted as the standard pool counts them, and
+            not as cpu_bound() does.
         thread_name_prefix: The pool's name, which its threads are named after.
-        initializer: Called with `initargs` on each new worker. If it fails, the pool is broken.
+        initializer: Called on each new worker. If it fails, the pool is broken.
+        initargs: The initializer's arguments.
         core_workers: How many workers stay when idle; by default all.
         keep_alive: How long any other worker may be idle before it retires.
-        allow_core_timeout: Whether core workers retire too.
+        allow_core_timeout: Whether core workers retire too. It needs a `keep_alive` above 0.
         growth: "threads_first" adds workers before it queues. "queue_first", the default when
             `core_workers` is given, goes past the core only when the queue is full.
-        queue: One of tpool's queues, or the capacity of a first-in, first-out one.
+        queue: One of tpool's queues that no other pool uses, or the capacity of a first-in,
+            first-out one, where 0 is hand-off. By default it is unbounded.
         on_reject: What happens when the pool is full: "abort", "caller_runs", "discard",
-            "discard_oldest", "block", or a call of handler(task, pool).
-        block_timeout: How long "block" waits for room.
-        task_timeout: How long a task may run. Then its future fails with TaskTimeout, and the task
-            is interrupted.
-        queue_timeout: How long a task may wait after it is due. Then its future fails with
-            QueueTimeout, and the task never runs.
-        abandon_after: How long an interrupted task has to return. Then a new worker takes its
-            place, and nothing waits for it any more.
-        thread_factory: Called with `target` and `name`; returns an unstarted Thread.
-        finalizer: Called on each worker as it ends.
+            "discard_oldest", "block", or a call of handler(task, pool). "discard_oldest" needs a
+            LinkedBlockingQueue, an ArrayBlockingQueue or a LinkedBlockingDeque. "caller_runs" needs
+            any queue but a DelayQueue; for a task with a key or a `task_timeout` it waits for
+            room, as "block" does.
+        block_timeout: How long "block" waits for room; by default without limit.
+        task_timeout: How long a task may run, from its start. Then its future fails with
+            TaskTimeout, and the task is interrupted. This is on time even if every worker is stuck.
+        queue_timeout: How long a task may wait to start, from its submission or the end of its
+            delay, and including any wait for room. Then its future fails with QueueTimeout, and
+            the task never runs.
+        abandon_after: How long an interrupted task has to return; by default for ever. Then a
+            warning is logged, its future fails with Interrupted unless it has timed out, a new
+            worker takes its place, and neither shutdown() nor exit waits for it. At most
+            `max_workers` are replaced at a time: each further one takes up a place. After
+            shutdown, tasks that only its return could let start fail with BrokenThreadPool. The
+            workers of such a pool are daemon threads, which tpool joins at exit.
+        thread_factory: Called with the keywords `target` and `name`; returns an unstarted Thread.
+        finalizer: Called on each worker as it ends, if its initializer succeeded, and before the
+            pool counts as terminated.
         daemon: Whether the process may exit without closing the pool or waiting for it.
-        propagate_context: Whether each task runs in a copy of its submitter's contextvars.
-        cancel_on_exit_error: Whether leaving `with` by an exception stops the pool first.
+        propagate_context: Whether each task runs in a copy of its submitter's contextvars. By
+            default it does where `sys.flags.thread_inherit_context` is set.
+        cancel_on_exit_error: Whether leaving `with` by an exception, or Ctrl-C while leaving waits,
+            stops the pool as shutdown_now() does. An override of that method is not called.
         log_unread_errors: Whether exceptions that nobody reads are logged; by default they are.
-        timings: Whether to record queue waits and run times.
-        adaptive: Whether to run only as many quick tasks at once as makes the pool faster.
+        timings: Whether to record queue waits and run times, for stats() and running_tasks().
+        adaptive: Whether to run only as many quick tasks at once as makes the pool faster. With
+            False, nothing is held back.
     """
 
     __module__ = "tpool"
@@ -91,20 +110,20 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
         self,
         max_workers: float | None = None,
         thread_name_prefix: str = "",
-        initializer: Callable[..., object] | None = None,
-        initargs: Iterable[Any] = (),
+        initializer: Callable[[*Ts], object] | None = None,
+        initargs: tuple[*Ts] = (),  # type: ignore[assignment]  # then Ts is empty
         *,
         core_workers: int | None = None,
         keep_alive: Seconds = 60.0,
         allow_core_timeout: bool = False,
-        growth: Literal["threads_first", "queue_first"] | None = None,
+        growth: Growth | None = None,
         queue: BlockingQueue | int | None = None,
         on_reject: Policy = "abort",
         block_timeout: Seconds | None = None,
         task_timeout: Seconds | None = None,
         queue_timeout: Seconds | None = None,
         abandon_after: Seconds | None = None,
-        thread_factory: Callable[..., threading.Thread] | None = None,
+        thread_factory: ThreadFactory | None = None,
         finalizer: Callable[[], object] | None = None,
         daemon: bool = False,
         propagate_context: bool | None = None,
@@ -174,13 +193,22 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
     # Hooks
 
     def before_execute(self, task: Task) -> None:
-        """A hook, called on the worker. If it raises, the future fails and the task is skipped."""
+        """A hook, called on the worker before a task runs.
+
+        If it raises, the future fails with that, and the task and after_execute() are skipped.
+        """
 
     def after_execute(self, task: Task, exception: BaseException | None) -> None:
-        """A hook, called on the worker after a task has run and before its future finishes."""
+        """A hook, called on the worker after a task has run and before its future finishes.
+
+        `exception` is what the task raised, if anything. What the hook raises is logged.
+        """
 
     def terminated(self) -> None:
-        """A hook, called once, in the state TIDYING."""
+        """A hook, called once, in the state TIDYING, if the pool object still lives.
+
+        What it raises is logged.
+        """
 
     def _tpool_reject(self, task: Task) -> None:
         self._tpool_handler(task, self)
@@ -199,7 +227,14 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
     ) -> None:
         """Change a live pool in one step, or raise and change nothing. No task is dropped.
 
-        None leaves a value as it is, and `capacity=math.inf` removes the bound.
+        None leaves a value as it is, and the new values are checked together. Growing starts
+        workers for the backlog.
+
+        Args:
+            core_workers: A pool that was never given this keeps it equal to `max_workers`.
+            capacity: `math.inf` removes the bound. That of an ArrayBlockingQueue or a hand-off
+                queue is fixed.
+            on_reject: Callers that are already blocked keep waiting.
         """
         self._tpool_resize(
             core_workers=core_workers,
@@ -225,7 +260,10 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
                 return
 
     def prestart(self, count: int | None = None) -> int:
-        """Start up to `count` missing core workers, by default all, and return how many."""
+        """Start up to `count` missing core workers, by default all, and return how many.
+
+        `count` is required if the number of core workers has no limit.
+        """
         pool = self._tpool_pool
         core = pool.sizing.for_core()[0]
         if count is None and core == _core.MAX_WORKERS:
@@ -240,6 +278,8 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
     ) -> None:
         """Refuse new tasks. The accepted ones still run, unless they are cancelled.
 
+        The state goes from RUNNING to SHUTDOWN.
+
         `cancel_futures` cancels all that have not started, and `cancel_delayed` those that are not
         yet due. With `wait`, return when the others have run and the workers have ended, even if
         the calling task is interrupted. One of the pool's own threads waits only for the others.
@@ -253,8 +293,8 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
     def shutdown_now(self, grace: Seconds = 0) -> list[Task]:
         """Refuse new tasks, give the backlog up to `grace`, and then stop, waiting no longer.
 
-        Running tasks are interrupted. Queued ones are cancelled and returned: at once, if they
-        would come due only after the grace.
+        After the grace the state becomes STOP, and running tasks are interrupted. Queued ones are
+        cancelled and returned: at once, if they would come due only after the grace.
         """
         grace = checks.seconds(grace, "grace")
         tasks: list[Task] = []
@@ -328,12 +368,12 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
 
     @pool_property
     def name(self) -> str:
-        """The prefix of its threads' names."""
+        """The prefix of its threads' names. Assigning it only hides the value."""
         return self._tpool_threads.name
 
     @pool_property
     def queue(self) -> BlockingQueue:
-        """Its queue."""
+        """Its queue. Assigning it only hides the value."""
         return self._tpool_queue
 
     @pool_property
@@ -352,12 +392,12 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
         return self._tpool_pool.state == State.TERMINATED
 
     @pool_setting
-    def max_workers(self) -> Any:
-        """The most workers that it may have."""
+    def max_workers(self) -> int | Any:  # a float only if it was given as one
+        """The most workers that it may have, as that was given, so it may be `math.inf`."""
         return self._tpool_pool.sizing.max_workers
 
     @pool_setting
-    def core_workers(self) -> Any:
+    def core_workers(self) -> int | Any:
         """How many workers stay when idle."""
         sizing = self._tpool_pool.sizing
         return sizing.max_workers if sizing.core_workers is None else sizing.core_workers
@@ -378,9 +418,9 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
         return self._tpool_pool.sizing.capacity
 
     @pool_setting
-    def on_reject(self) -> str | Handler:
+    def on_reject(self) -> Policy:
         """The name of the rejection policy, or the handler."""
-        return self._tpool_pool.sizing.policy or self._tpool_handler
+        return cast(Policy | None, self._tpool_pool.sizing.policy) or self._tpool_handler
 
     def __repr__(self) -> str:
         if not self._tpool_is_initialized:

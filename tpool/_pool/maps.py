@@ -4,7 +4,7 @@ import operator
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any, TypedDict, TypeVar
 
 from .. import _core
 from .live_map import live_results
@@ -19,6 +19,23 @@ _MAX_LENGTH_HINT = 10_000_000
 _CONTAINERS: tuple[Iterable[Any], ...] = ([], (), range(0), set(), {}, {}.values(), {}.items())
 _NEVER_BLOCKING = frozenset(type(iter(each)) for each in _CONTAINERS)  # their iterators
 _SHEDDING_POLICIES = ("abort", "discard", "discard_oldest")
+
+
+class _ReadingOptions(TypedDict, total=False):
+    timeout: float | timedelta | None
+    buffersize: int | None
+
+
+class MapOptions(_ReadingOptions, total=False):
+    """The keywords of map(), for its overloads."""
+
+    chunksize: int
+
+
+class UnorderedOptions(_ReadingOptions, total=False):
+    """The keywords that all overloads of map_unordered() share."""
+
+    live: bool
 
 
 class MapIterator(_core.MapBase[T]):

@@ -1,25 +1,32 @@
 """The executor for delayed and periodic tasks."""
 
-from collections.abc import Callable, Iterable
-from datetime import timedelta
-from typing import Any, ParamSpec, cast
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVarTuple, Unpack, cast
 
 from .. import _core
 from .._futures.future import ScheduledFuture
 from .._support import checks
 from .executor import ThreadPoolExecutor
+from .keywords import KeywordOptions, ScheduledOptions, Seconds, check_names
 from .queues import DelayQueue
 
 P = ParamSpec("P")
-Seconds = float | timedelta
+Ts = TypeVarTuple("Ts")
 
 
 class ScheduledThreadPoolExecutor(ThreadPoolExecutor, _core.Scheduler):
     """An executor on a DelayQueue, which can run tasks later and repeat them.
 
-    It takes the options of ThreadPoolExecutor, where `queue` is a DelayQueue or a capacity. An
-    exception in a periodic task is logged and the schedule goes on; with `stop_on_error` it ends
-    the schedule and fails the future. shutdown() cancels periodic tasks and still runs the others.
+    shutdown() cancels the periodic tasks. It waits for the delayed ones to come due and run, unless
+    it is given `cancel_delayed`.
+
+    Args:
+        queue: A DelayQueue, or its capacity, which must be 1 or more.
+        stop_on_error: Whether an exception in a periodic task ends the schedule and fails the
+            future. By default it is logged, and the schedule goes on.
+        options: The other options of ThreadPoolExecutor. `queue_timeout` does not apply to periodic
+            tasks. `task_timeout` interrupts the run that is late, which is then logged or stops
+            the schedule as an exception would, and is not counted in stats().
     """
 
     __module__ = "tpool"
@@ -28,13 +35,16 @@ class ScheduledThreadPoolExecutor(ThreadPoolExecutor, _core.Scheduler):
         self,
         max_workers: float | None = None,
         thread_name_prefix: str = "",
-        initializer: Callable[..., object] | None = None,
-        initargs: Iterable[Any] = (),
+        initializer: Callable[[*Ts], object] | None = None,
+        initargs: tuple[*Ts] = (),  # type: ignore[assignment]  # then Ts is empty
         *,
         queue: DelayQueue | int | None = None,
         stop_on_error: bool = False,
-        **options: Any,
+        **options: Unpack[KeywordOptions],
     ) -> None:
+        check_names(
+            type(self).__name__, options, {"max_workers", *ScheduledOptions.__optional_keys__}
+        )
         self._tpool_stop_on_error = checks.flag(stop_on_error, "stop_on_error")
         super().__init__(
             max_workers,
@@ -54,9 +64,11 @@ class ScheduledThreadPoolExecutor(ThreadPoolExecutor, _core.Scheduler):
         *args: P.args,
         **kwargs: P.kwargs,
     ) -> ScheduledFuture[None]:
-        """Have the call started every `period` seconds, until its future is cancelled.
+        """Have the call started after `initial_delay` and then every `period` seconds.
 
-        Runs never overlap or drift, and missed ones collapse into one.
+        Runs never overlap or drift, and missed ones collapse into one. A run that makes others be
+        missed is logged when it ends. It returns a ScheduledFuture, whose cancel() or interrupt()
+        ends the schedule, even during a run.
         """
         view = _starting_after(self, initial_delay)._tpool_repeating(
             checks.positive_seconds(period, "period"), True
@@ -72,7 +84,10 @@ class ScheduledThreadPoolExecutor(ThreadPoolExecutor, _core.Scheduler):
         *args: P.args,
         **kwargs: P.kwargs,
     ) -> ScheduledFuture[None]:
-        """Have the call made again `delay` seconds after each run ends, until it is cancelled."""
+        """Have the call made after `initial_delay`, and again `delay` seconds after each run ends.
+
+        It returns a ScheduledFuture, as schedule_at_fixed_rate() does.
+        """
         view = _starting_after(self, initial_delay)._tpool_repeating(
             checks.positive_seconds(delay, "delay"), False
         )

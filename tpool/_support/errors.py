@@ -8,7 +8,11 @@ class RejectedError(RuntimeError):
 
 
 class DeadlockError(RuntimeError):
-    """Tasks of a pool wait for each other, and a spare worker cannot end that."""
+    """Tasks of a pool wait for each other, and a spare worker cannot end that.
+
+    A cycle of waits, also one through a key, raises it once every worker waits or is idle. So does
+    a wait that needs a spare when there are 1,024 already, or when none can start.
+    """
 
     __module__ = "tpool"
 
@@ -28,7 +32,9 @@ class QueueTimeout(TimeoutError):
 class Interrupted(BaseException):
     """A blocking call was made in a task that has been asked to stop.
 
-    Like asyncio.CancelledError it is not an Exception, so `except Exception` cannot swallow it.
+    It is raised by tpool.sleep() and by any call of tpool that would block, except shutdown() and
+    leaving `with pool`. Like asyncio.CancelledError it is not an Exception, so `except Exception`
+    cannot swallow it. The future of a task that ends by it holds a subclass that is an Exception.
     """
 
     __module__ = "tpool"

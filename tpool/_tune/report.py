@@ -38,10 +38,12 @@ class Trial:
     """What one worker count achieved, with every worker kept busy: the median of its repeats.
 
     Attributes:
+        workers: The count that was tried.
         calls: How many calls were measured.
         throughput: Calls a second.
         spread: The range of the repeats' throughputs, as a share of `throughput`.
-        median: The seconds that a call took, without any wait in a queue; `p99` likewise.
+        median: The seconds that a call took, without any wait in a queue.
+        p99: The seconds within which 99% of the calls ended, likewise.
         cpu: How many CPUs the process kept busy, on average.
         memory: The most bytes that the process had resident.
         gil_wait: The median seconds that another thread, on waking, had to wait to run.
@@ -65,7 +67,7 @@ class TuneReport:
     Attributes:
         task: The name of the function.
         trials: One for each worker count, in rising order.
-        cpus: How many CPUs the process could use.
+        cpus: How many CPUs the process could use, counted as in cpu_bound().
         switch_interval: The seconds for which a thread may keep the GIL; None without a GIL.
     """
 
@@ -130,7 +132,10 @@ class TuneReport:
         return f"{self.task} on {counted(self.cpus, 'CPU')}"
 
     def as_dict(self) -> dict[str, Any]:
-        """Return the measurements and the conclusions, ready for json.dumps()."""
+        """Return the measurements and the conclusions, ready for json.dumps().
+
+        Times are in seconds, and memory is in bytes.
+        """
         return asdict(self) | {
             "trials": [asdict(trial) for trial in self.trials],
             "best_workers": self.best.workers,

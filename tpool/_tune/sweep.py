@@ -8,18 +8,40 @@ import random
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from datetime import timedelta
-from typing import Any
+from typing import Any, TypedDict, TypeVar, Unpack, overload
 
 from .._support import checks
 from .._support.cpus import usable_cpu_count
 from .report import TOLERANCE, Trial, TuneReport, counted, format_rate
 from .trial import Measurement, Workload, measure, summarize
 
+T = TypeVar("T")
+
 _DEFAULT_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
 _PATIENCE = 3  # the search stops after this many counts in a row without a gain
 _MAX_INPUTS = 10_000
 
 
+class TuneOptions(TypedDict, total=False):
+    """The keywords of tune(), for its overloads."""
+
+    workers: Iterable[int] | None
+    duration: float | timedelta
+    repeats: int
+    initializer: Callable[..., object] | None
+    initargs: Iterable[Any]
+    finalizer: Callable[[], object] | None
+    progress: bool
+
+
+@overload
+def tune(
+    fn: Callable[[], object], inputs: None = None, **options: Unpack[TuneOptions]
+) -> TuneReport: ...
+@overload
+def tune(
+    fn: Callable[[T], object], inputs: Iterable[T], **options: Unpack[TuneOptions]
+) -> TuneReport: ...
 def tune(
     fn: Callable[..., object],
     inputs: Iterable[Any] | None = None,
