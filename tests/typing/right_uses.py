@@ -76,7 +76,7 @@ def submitting(pool: tpool.Executor | tpool.ExecutorView | tpool.TaskGroup) -> N
     assert_type(pool.options(priority=1, delay=timedelta(1), front=True), tpool.ExecutorView)
     assert_type(pool.options(key=("user", 1), limit=math.inf, rate=0.5), tpool.ExecutorView)
     assert_type(pool.options(task_timeout=1, queue_timeout=None), tpool.ExecutorView)
-    assert_type(pool.group(), tpool.TaskGroup)
+    assert_type(pool.group(cancel_on_error=False), tpool.TaskGroup)
 
 
 def mapping(pool: tpool.Executor, columns: list[list[int]], is_lenient: bool) -> None:

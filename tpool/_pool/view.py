@@ -192,7 +192,8 @@ class Submitting(_core.Submitter, concurrent.futures.Executor):
             buffersize: How many items to read ahead of the results. By default it is
                 max(64, 4 * max_workers), or 4,096 if there is no maximum; in a pool that aborts or
                 discards, no more than there is room for.
-            return_exceptions: Whether a call's exception is yielded instead of raised.
+            return_exceptions: Whether a call's exception, which may be any BaseException, is
+                yielded instead of raised.
             live: Whether the input is read on a thread of its own, so that results, the timeout and
                 Ctrl-C come through while it blocks.
         """
@@ -269,8 +270,8 @@ class TaskGroup(ExecutorView):
     come out as an ExceptionGroup, which includes the block's exception. That comes out as it is if
     it is the only one, or is not an Exception, as on Ctrl-C.
 
-    A task that is cancelled or interrupted by itself is no failure. Nor are the errors of calls
-    made by invoke_all(), invoke_any() or map_unordered(return_exceptions=True).
+    A task that is cancelled or interrupted through its own future is no failure. Nor are the errors
+    of calls made by invoke_all(), invoke_any() or map_unordered(return_exceptions=True).
     """
 
     __module__ = "tpool"
