@@ -13,7 +13,7 @@
 
 #include "runtime.h"
 
-enum { MAX_TESTS = 256, CASE_SIZE = 128, PATIENCE_SECONDS = 30 };
+enum { MAX_TESTS = 512, CASE_SIZE = 128, PATIENCE_SECONDS = 30 };
 
 typedef struct {
     const char *name;

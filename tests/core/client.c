@@ -37,6 +37,68 @@ tp_stats stats(void)
     return snapshot;
 }
 
+/* ---- Constraints ---- */
+
+Task *keyed(size_t key, Action *body)
+{
+    CHECK(key < KEYS);
+    Task *task = new_task(body);
+    task->key = &keys[key];
+    return task;
+}
+
+Task *with_task_timeout(tp_time timeout, Task *task)
+{
+    task->constraints.task_timeout = timeout;
+    return task;
+}
+
+Task *with_queue_timeout(tp_time timeout, Task *task)
+{
+    task->constraints.queue_timeout = timeout;
+    return task;
+}
+
+Task *with_limit(size_t limit, Task *task)
+{
+    task->constraints.limit = limit;
+    return task;
+}
+
+Task *with_interval(tp_time interval, Task *task)
+{
+    task->constraints.interval = interval;
+    return task;
+}
+
+/* Returns NULL if memory ran out. */
+static tp_key *pin_key(Key *value)
+{
+    tp_key *key = NULL;
+    do {
+        tp_key *unequal = key;
+        bool is_new;
+        key = tp_pool_pin_key(pool, (uint64_t)(value - keys) / 4, value, unequal, &is_new);
+        atomic_fetch_add_explicit(&tally.open_keys, key && is_new, memory_order_relaxed);
+        if (unequal) {
+            tp_pool_unpin_key(pool, unequal);
+        }
+    } while (key && key->value != value);
+    return key;
+}
+
+/* Returns false if memory ran out. */
+static bool constrain(Task *task)
+{
+    tp_constraints *constraints = &task->constraints;
+    if (task->key || constraints->task_timeout || constraints->queue_timeout) {
+        constraints->limit += !constraints->limit;
+        constraints->key = task->key ? pin_key(task->key) : NULL;
+        tp_task_constrain(&task->core, constraints);
+    }
+    return !task->key || constraints->key;
+}
+
 /* ---- Submitting ---- */
 
 static tp_status offer_for(const tp_request *request, Task *tasks, size_t count)
@@ -55,7 +117,7 @@ static tp_status offer_for(const tp_request *request, Task *tasks, size_t count)
 
 tp_status offer(Task *task)
 {
-    return offer_for(&task->request, task, 1);
+    return constrain(task) ? offer_for(&task->request, task, 1) : TP_NO_MEMORY;
 }
 
 tp_status offer_batch(Batch *batch)
@@ -76,12 +138,17 @@ bool offer_next_item(Batch *batch)
     return item->receipt.is_accepted = tp_pool_extend(pool, &batch->results.batch);
 }
 
+Task *enqueue(Task *task)
+{
+    CHECK_EQ(offer(task), TP_OK);
+    return task;
+}
+
 Task *submit_at(tp_time due, Action *body)
 {
     Task *task = new_task(body);
     task->request.order.rank = due;
-    CHECK_EQ(offer(task), TP_OK);
-    return task;
+    return enqueue(task);
 }
 
 Task *submit(Action *body)
@@ -96,19 +163,28 @@ Batch *submit_batch(size_t size, Action *body)
     return batch;
 }
 
-Task *submit_pending(void)
+Task *enqueue_pending(Task *task)
 {
-    Task *task = new_task(nothing);
     task->request.is_async = true;
     CHECK_EQ(offer(task), TP_PENDING);
     return task;
 }
 
-Task *occupy_worker(void)
+Task *submit_pending(void)
 {
-    Task *task = submit(hold);
+    return enqueue_pending(new_task(nothing));
+}
+
+Task *occupy_with(Task *task)
+{
+    enqueue(task);
     AWAIT(task->runs);
     return task;
+}
+
+Task *occupy_worker(void)
+{
+    return occupy_with(new_task(hold));
 }
 
 static void await_turn(Task *task)
@@ -149,13 +225,17 @@ static void offer_argument(void *task)
     offer(task);
 }
 
-Task *offer_from(Thread *thread)
+Task *block_with(Thread *thread, Task *task)
 {
     size_t blocked = stats().blocked_submitters;
-    Task *task = new_task(nothing);
     spawn(thread, offer_argument, task);
     AWAIT(stats().blocked_submitters > blocked);
     return task;
+}
+
+Task *offer_from(Thread *thread)
+{
+    return block_with(thread, new_task(nothing));
 }
 
 /* ---- Cancelling ---- */
@@ -280,4 +360,15 @@ void sleep_for_ever(Task *task)
 void let_go(Task *task)
 {
     task->is_let_go = true;
+}
+
+void await_other(Task *task)
+{
+    hold(task);
+    task->result = wait_until(task->other, TP_FOREVER);
+}
+
+void check_keeps_waiting(Task *task)
+{
+    CHECK_EQ(wait_until(task, tp_from_now(5 * MOMENT)), TP_TIMEOUT);
 }

@@ -5,6 +5,8 @@ enum { MAX_TASKS = 1 << 15, MAX_BATCHES = 1 << 10, MAX_THREADS = 1 << 13 };
 tp_pool *pool;
 tp_limits limits;
 Tally tally;
+Key keys[KEYS];
+atomic_bool are_timers_late;
 
 static Options options;
 static Task tasks[MAX_TASKS];
@@ -15,6 +17,7 @@ static struct {
     bool started;
 } threads[MAX_THREADS];
 static atomic_size_t tasks_used, batches_used, threads_used;
+static _Thread_local bool has_been_overruled;
 
 /* Relaxed: ordering between threads here would hide the core's races from ThreadSanitizer. */
 static size_t add(atomic_size_t *counter, size_t amount)
@@ -120,13 +123,29 @@ void end_unrun(Task *task, tp_status fate)
 
 /* ---- The core's callbacks ---- */
 
+static void enter_key(Key *key)
+{
+    size_t count = add(&key->running, 1) + 1;
+    size_t most = atomic_load_explicit(&key->most_running, memory_order_relaxed);
+    while (most < count &&
+           !atomic_compare_exchange_weak_explicit(&key->most_running, &most, count,
+                                                  memory_order_relaxed, memory_order_relaxed)) {
+    }
+}
+
 static void call(Task *task, const tp_worker *worker)
 {
+    if (task->key) {
+        enter_key(task->key);
+    }
     task->turn = add(&tally.runs, 1);
     task->started = tp_now();
     task->worker = worker;
     atomic_fetch_add(&task->runs, 1);
     task->body(task);
+    if (task->key) {
+        atomic_fetch_sub_explicit(&task->key->running, 1, memory_order_relaxed);
+    }
 }
 
 static tp_epilogue epilogue_of(const Task *task)
@@ -141,9 +160,14 @@ static void finish(Task *task, tp_worker *worker, tp_status fate)
 {
     tp_deferred *deferred = tp_worker_deferred(worker);
     add(&tally.open_destructors, task->destructor != NULL);
-    tp_worker_finish(worker, fate == TP_OK ? TP_SUCCEEDED : TP_SKIPPED, epilogue_of(task));
-    publish(task, fate, &deferred->wakes);
-    if (task->callback) {
+    bool stands =
+        tp_worker_finish(worker, fate == TP_OK ? TP_SUCCEEDED : TP_SKIPPED, epilogue_of(task));
+    has_been_overruled = !stands;
+    task->returns++;
+    if (stands) {
+        publish(task, fate, &deferred->wakes);
+    }
+    if (stands && task->callback) {
         tp_pool_run_deferred(pool, deferred);
         task->callback(task);
     }
@@ -183,11 +207,27 @@ static void split(void *context, tp_items items, void *detail, tp_list *list)
     }
 }
 
+static void end_as_fated(Task *task)
+{
+    CHECK(tp_pool_state(pool) < TP_TIDYING);
+    if (task->overture) {
+        task->overture(task);
+    }
+    end_unrun(task, task->core.fate);
+}
+
+static void call_back(Task *task)
+{
+    if (task->callback) {
+        tp_before_callback();
+        task->callback(task);
+    }
+}
+
 static void end_dropped(void *context, tp_task *task, void *detail)
 {
     (void)context, (void)detail;
-    CHECK(tp_pool_state(pool) < TP_TIDYING);
-    end_unrun(task_of((tp_job){task, 0}), task->fate);
+    end_as_fated(task_of((tp_job){task, 0}));
 }
 
 static void release(void *context, tp_task *dropped, void *detail)
@@ -195,9 +235,55 @@ static void release(void *context, tp_task *dropped, void *detail)
     (void)context, (void)detail;
     Task *task = task_of((tp_job){dropped, 0});
     CHECK_EQ(task->endings, 1);
-    if (task->callback) {
-        task->callback(task);
+    call_back(task);
+}
+
+static void retain(void *context, tp_task *task)
+{
+    (void)context, (void)task;
+    add(&tally.open_references, 1);
+}
+
+/* A task may both time out and be abandoned, and two threads may tell of that in either order. */
+static void end_overruled(Task *task)
+{
+    if (!atomic_exchange(&task->is_overruled, true)) {
+        end_as_fated(task);
+        call_back(task);
     }
+}
+
+static void timed_out(void *context, tp_task *core)
+{
+    (void)context;
+    Task *task = task_of((tp_job){core, 0});
+    task->timeouts++;
+    if (!task->constraints.repeats_after_timeout) {
+        end_overruled(task);
+    }
+    tally.open_references--;
+}
+
+static void abandoned(void *context, tp_task *core)
+{
+    (void)context;
+    Task *task = task_of((tp_job){core, 0});
+    CHECK_EQ(task->abandonments++, 0);
+    end_overruled(task);
+    tally.open_references--;
+}
+
+static void after_timer(void *context, void *host_data)
+{
+    (void)context;
+    CHECK(host_data == &tally);
+}
+
+static void free_key(void *context, void *value)
+{
+    (void)context;
+    CHECK((Key *)value >= keys && (Key *)value < &keys[KEYS]);
+    atomic_fetch_sub_explicit(&tally.open_keys, 1, memory_order_relaxed);
 }
 
 tp_start_failure start_failure(bool transient)
@@ -212,7 +298,18 @@ static void *worker_thread(void *ticket)
     return NULL;
 }
 
-tp_start_failure start_worker(tp_ticket ticket)
+static void *timer_thread(void *ticket)
+{
+    enter_runtime();
+    AWAIT(!are_timers_late);
+    add(&tally.timer_threads, 1);
+    add(&tally.live_timer_threads, 1);
+    tp_timer_main(pool, *(tp_ticket *)ticket, &tally);
+    tally.live_timer_threads--;
+    return NULL;
+}
+
+static tp_start_failure launch(void *(*body)(void *), tp_ticket ticket)
 {
     if (strikes(SIGNAL_BEFORE_START)) {
         return start_failure(true);
@@ -222,12 +319,28 @@ tp_start_failure start_worker(tp_ticket ticket)
     drop_gil(); /* as Thread.start() does */
     threads[index].ticket = ticket;
     threads[index].started =
-        pthread_create(&threads[index].id, NULL, worker_thread, &threads[index].ticket) == 0;
+        pthread_create(&threads[index].id, NULL, body, &threads[index].ticket) == 0;
     take_gil();
     if (!threads[index].started) {
         return start_failure(false);
     }
     return strikes(SIGNAL_AFTER_START) ? start_failure(true) : (tp_start_failure){0};
+}
+
+tp_start_failure start_worker(tp_ticket ticket)
+{
+    return launch(worker_thread, ticket);
+}
+
+tp_start_failure start_timer_thread(tp_ticket ticket)
+{
+    return launch(timer_thread, ticket);
+}
+
+static tp_start_failure start_timer(void *context, tp_pool *asker, tp_ticket ticket)
+{
+    (void)context, (void)asker;
+    return options.start_timer ? options.start_timer(ticket) : start_timer_thread(ticket);
 }
 
 static tp_start_failure start_thread(void *context, tp_pool *asker, tp_ticket ticket)
@@ -257,7 +370,7 @@ static void finalize(void *context, tp_worker *worker, bool initialized)
     if (initialized && options.finalizer) {
         options.finalizer();
     }
-    CHECK(tp_pool_state(pool) < TP_TIDYING);
+    CHECK(tp_pool_state(pool) < TP_TIDYING || (has_been_overruled && options.abandon_after));
     add(&tally.finalized, 1);
 }
 
@@ -273,6 +386,7 @@ static void terminated(void *context)
 
 static const tp_host host = {
     .start_thread = start_thread,
+    .start_timer_thread = start_timer,
     .free_start_error = free_start_error,
     .initialize = initialize,
     .finalize = finalize,
@@ -280,6 +394,11 @@ static const tp_host host = {
     .split = split,
     .end_dropped = end_dropped,
     .release = release,
+    .retain = retain,
+    .timed_out = timed_out,
+    .abandoned = abandoned,
+    .after_timer = after_timer,
+    .free_key = free_key,
     .terminated = terminated,
 };
 
@@ -296,6 +415,9 @@ bool try_open_pool(Options chosen)
         limits.keep_alive = HOUR;
     }
     tally = (Tally){0};
+    for (Key *key = keys; key < &keys[KEYS]; key++) {
+        *key = (Key){0};
+    }
     tasks_used = batches_used = threads_used = 0;
     tp_config config = {
         .host = &host,
@@ -304,6 +426,7 @@ bool try_open_pool(Options chosen)
         .queue_first = options.queue_first,
         .timings = options.timings,
         .adaptive = options.adaptive,
+        .abandon_after = options.abandon_after,
     };
     pool = tp_pool_new(&config, &limits);
     return pool != NULL;
@@ -316,10 +439,31 @@ void open_pool(Options chosen)
 
 static void audit_task(const Task *task)
 {
+    bool is_overruled = task->fate == TP_TIMED_OUT || task->fate == TP_ABANDONED;
     CHECK_EQ(task->endings, task->receipt.is_accepted);
     if (task->core.kind != TP_PERIODIC) {
-        CHECK_EQ(task->runs, task->receipt.is_accepted && task->fate == TP_OK);
+        CHECK_EQ(task->runs, task->receipt.is_accepted && (task->fate == TP_OK || is_overruled));
+        CHECK_EQ(task->timeouts, task->fate == TP_TIMED_OUT);
     }
+    CHECK_EQ(task->is_overruled, is_overruled);
+}
+
+static void audit_deadlines(const tp_stats *counts)
+{
+    size_t timeouts = 0;
+    size_t expiries = 0;
+    size_t abandonments = 0;
+    size_t failures = 0;
+    for (const Task *task = tasks; task < &tasks[tasks_used]; task++) {
+        timeouts += task->fate == TP_TIMED_OUT;
+        expiries += task->fate == TP_EXPIRED;
+        abandonments += task->abandonments;
+        failures += task->is_overruled || task->fate == TP_EXPIRED || task->fate == TP_STRANDED;
+    }
+    CHECK_EQ(counts->timed_out, timeouts);
+    CHECK_EQ(counts->expired, expiries);
+    CHECK_EQ(counts->abandoned, abandonments);
+    CHECK(counts->outcomes[TP_FAILED] >= failures);
 }
 
 static void audit_tasks(const tp_stats *counts)
@@ -345,6 +489,8 @@ static void audit_pool(const tp_stats *counts)
     CHECK_EQ(tally.finalized, tally.initialized);
     CHECK_EQ(tally.terminated, 1);
     CHECK_EQ(tally.open_errors, 0);
+    CHECK_EQ(tally.open_keys, 0);
+    CHECK_EQ(tally.open_references, 0);
 }
 
 tp_stats close_pool(void)
@@ -354,6 +500,7 @@ tp_stats close_pool(void)
             let_go(&tasks[i]);
         }
     }
+    are_timers_late = false;
     tp_pool_shutdown(pool, TP_SHUTDOWN, TP_FOREVER, NULL);
     CHECK_EQ(tp_pool_await_termination(pool, TP_FOREVER), TP_OK);
     /* In order, so a worker is joined before the record of one that it started is read. */
@@ -364,6 +511,7 @@ tp_stats close_pool(void)
     }
     tp_stats counts = stats();
     audit_tasks(&counts);
+    audit_deadlines(&counts);
     audit_pool(&counts);
     for (Batch *batch = batches; batch < &batches[batches_used]; batch++) {
         CHECK_EQ(batch->results.unfinished, 0);

@@ -16,14 +16,24 @@
 typedef struct Task Task;
 typedef void Action(Task *task);
 
+/* The value of a key. Many share a hash, so that the host has to tell them apart. */
+typedef struct {
+    atomic_size_t running, most_running;
+} Key;
+
+enum { KEYS = 64 };
+
 struct Task {
     tp_task core;
     /* The test's, set before submission. */
     Action *body;
     Action *callback;   /* after it has ended */
     Action *destructor; /* after it has run, and announced only by tp_before_user_code */
+    Action *overture;   /* on a timer thread, before it ends the task */
     Task *other;
     tp_request request;
+    Key *key;
+    tp_constraints constraints; /* all but the key; a limit of 0 means 1 */
     tp_time period;
     size_t last_run;  /* of a periodic task; 0 for none */
     size_t number;    /* for the body to use */
@@ -33,8 +43,10 @@ struct Task {
     /* What came of it. */
     tp_status status;
     tp_receipt receipt;
-    atomic_size_t runs, endings;
-    size_t turn; /* how many runs in the pool started before its own */
+    atomic_size_t runs, returns, endings;
+    atomic_size_t timeouts, abandonments; /* that the host has been told of */
+    atomic_bool is_overruled;             /* a timer thread ends it */
+    size_t turn;                          /* how many runs in the pool started before its own */
     tp_time started;
     const tp_worker *worker; /* only compared */
     tp_status fate;          /* TP_OK if it ran to its end */
@@ -54,7 +66,9 @@ typedef struct {
     tp_queue_kind queue;
     bool queue_first, timings, adaptive;
     tp_limits limits;
-    tp_start_failure (*start)(tp_ticket ticket); /* instead of start_worker */
+    tp_time abandon_after;
+    tp_start_failure (*start)(tp_ticket ticket);       /* instead of start_worker */
+    tp_start_failure (*start_timer)(tp_ticket ticket); /* instead of start_timer_thread */
     bool (*initializer)(void);
     void (*finalizer)(void);
     void (*terminated)(void);
@@ -62,13 +76,17 @@ typedef struct {
 
 typedef struct {
     atomic_size_t runs, initialized, finalized, terminated;
-    atomic_size_t open_destructors;
+    atomic_size_t timer_threads, live_timer_threads;
+    atomic_size_t open_destructors, open_keys, open_references;
     atomic_size_t open_errors; /* from failed starts, and not yet given back */
 } Tally;
 
 extern tp_pool *pool;
 extern tp_limits limits; /* the pool's; change them and call resize */
 extern Tally tally;
+extern Key keys[KEYS];
+/* While this is set, a new timer thread does not begin. */
+extern atomic_bool are_timers_late;
 
 /* ---- host.c ---- */
 
@@ -89,6 +107,7 @@ Task *task_at(size_t index);
 void end_unrun(Task *task, tp_status fate);
 
 tp_start_failure start_worker(tp_ticket ticket);
+tp_start_failure start_timer_thread(tp_ticket ticket);
 tp_start_failure start_failure(bool transient);
 
 /* ---- client.c ---- */
@@ -97,6 +116,13 @@ void open_fixed(size_t workers);
 void resize(void);
 tp_status prestart(void);
 tp_stats stats(void);
+
+/* New tasks, not yet submitted. */
+Task *keyed(size_t key, Action *body);
+Task *with_task_timeout(tp_time timeout, Task *task);
+Task *with_queue_timeout(tp_time timeout, Task *task);
+Task *with_limit(size_t limit, Task *task);
+Task *with_interval(tp_time interval, Task *task);
 
 tp_status offer(Task *task);
 tp_status offer_batch(Batch *batch);
@@ -108,8 +134,12 @@ bool offer_next_item(Batch *batch);
 Task *submit(Action *body);
 Task *submit_at(tp_time due, Action *body);
 Batch *submit_batch(size_t size, Action *body);
+Task *enqueue(Task *task);
 /* A task that waits for room in a full pool. */
 Task *submit_pending(void);
+Task *enqueue_pending(Task *task);
+/* Submits the task, and returns once it runs. */
+Task *occupy_with(Task *task);
 /* Returns once a worker is running a new held task. */
 Task *occupy_worker(void);
 /* Runs this many tasks at the same time, to their end. */
@@ -118,6 +148,7 @@ void run_together(size_t count);
 void hold_back(size_t limit, size_t workers);
 /* Returns once the thread waits for room. */
 Task *offer_from(Thread *thread);
+Task *block_with(Thread *thread, Task *task);
 
 tp_place cancel(Task *task);
 void cancel_batch(Batch *batch);
@@ -135,5 +166,9 @@ void hold(Task *task);
 void meet(Task *task);
 void sleep_for_ever(Task *task);
 void let_go(Task *task);
+/* Once it is let go, it waits for `other`. */
+void await_other(Task *task);
+/* Returns once that wait has had time to begin, and checks that it has not failed. */
+void check_keeps_waiting(Task *task);
 
 #endif

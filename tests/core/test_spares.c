@@ -317,12 +317,6 @@ TEST(spare_runs_the_awaited_task_that_is_due_first)
     close_pool();
 }
 
-static void await_other(Task *task)
-{
-    hold(task);
-    task->result = wait_until(task->other, TP_FOREVER);
-}
-
 TEST(no_spare_starts_before_the_awaited_task_is_due)
 {
     open_with_started_worker((Options){.queue = TP_DELAY});
