@@ -98,8 +98,8 @@ typedef struct tp_constraints {
     tp_task *task;
     _Atomic tp_time due;
     tp_order order;
-    tp_link key_link;
-    tp_timer timer; /* for the queue_timeout */
+    tp_link key_link; /* in its key's `line` or `blocked` */
+    tp_timer timer;   /* for the queue_timeout */
 } tp_constraints;
 
 /* For a task that is all zeroes. */

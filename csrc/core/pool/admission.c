@@ -144,7 +144,7 @@ static tp_status admit(tp_pool *pool, const tp_request *request, tp_ticket *tick
     if (key && key->generation != tp_generation) {
         return TP_FORKED;
     }
-    bool is_behind_blocked = key && key->blocked; /* it must not pass those of its own key */
+    bool is_behind_blocked = key && key->blocked.first; /* it must not pass those of its own key */
     if (request->task->kind == TP_BATCH ||
         (tp_has_room(pool, request->task) && !is_behind_blocked)) {
         return accept(pool, request, ticket);

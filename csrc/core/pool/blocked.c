@@ -12,6 +12,24 @@ static bool can_never_get_room(const tp_pool *pool, const tp_request *request)
            pool->live.queue.periodic + pool->live.periodic_running >= pool->limits.capacity;
 }
 
+static void set_eligible(tp_pool *pool, tp_blocked *blocked, bool is_eligible)
+{
+    if (blocked->is_eligible != is_eligible) {
+        blocked->is_eligible = is_eligible;
+        (is_eligible ? tp_list_append : tp_list_remove)(&pool->live.eligible,
+                                                        &blocked->eligible_link);
+    }
+}
+
+/* For a key that has changed. */
+void tp_review_blocked(tp_pool *pool, const tp_key *key)
+{
+    const tp_task *first = tp_key_first_blocked(key);
+    if (first) {
+        set_eligible(pool, first->blocked, !tp_would_gate(first));
+    }
+}
+
 tp_status tp_block(tp_pool *pool, const tp_request *request)
 {
     TP_ASSERT_LOCKED(pool);
@@ -32,8 +50,12 @@ tp_status tp_block(tp_pool *pool, const tp_request *request)
     request->task->place = TP_BLOCKED;
     request->task->blocked = blocked;
     tp_arm_queue_timeout(pool, request->task);
-    if (tp_key_of(request->task)) {
-        tp_key_of(request->task)->blocked++;
+    tp_key *key = tp_key_of(request->task);
+    if (key) {
+        tp_list_append(&key->blocked, &tp_constraints_of(request->task)->key_link);
+        tp_note_key_changed(pool, key);
+    } else {
+        set_eligible(pool, blocked, true);
     }
     return TP_PENDING;
 }
@@ -48,6 +70,7 @@ static void unlink_blocked(tp_pool *pool, tp_blocked *blocked)
     TP_ASSERT_LOCKED(pool);
     assert(blocked->verdict == TP_PENDING);
     tp_list_remove(&pool->live.blocked, &blocked->link);
+    set_eligible(pool, blocked, false);
     pool->live.blocked_count--;
     blocked->request.task->place = TP_OUTSIDE;
     tp_constraints *constraints = tp_constraints_of(blocked->request.task);
@@ -55,7 +78,7 @@ static void unlink_blocked(tp_pool *pool, tp_blocked *blocked)
         tp_disarm(pool, &constraints->timer);
     }
     if (constraints && constraints->key) {
-        constraints->key->blocked--;
+        tp_list_remove(&constraints->key->blocked, &constraints->key_link);
         tp_note_key_changed(pool, constraints->key);
     }
 }
@@ -99,14 +122,27 @@ static void pass_verdict(tp_pool *pool, tp_blocked *blocked, tp_status verdict,
     tell_submitter(blocked, verdict, &deferred->wakes);
 }
 
-/* Room goes to the longest waiter under the same lock that made it. A newcomer overtakes only to a
- * free worker, which the first waiter's key keeps that from using. */
+/* Room goes to the longest waiter. It is passed only for a free worker that its key keeps it from
+ * using, and then by the one that has been eligible longest. */
+static tp_blocked *next_with_room(const tp_pool *pool)
+{
+    tp_blocked *first = blocked_of(pool->live.blocked.first);
+    if (tp_has_room(pool, first->request.task)) {
+        return first;
+    }
+    tp_link *link = pool->live.eligible.first;
+    tp_blocked *other = link ? TP_CONTAINER(link, tp_blocked, eligible_link) : NULL;
+    return other && tp_has_room(pool, other->request.task) ? other : NULL;
+}
+
+/* Room is given under the same lock that made it, so no newcomer can take it first. */
 void tp_admit_blocked(tp_pool *pool, tp_deferred *deferred)
 {
-    bool is_open = tp_run_state(pool) == TP_RUNNING;
-    for (tp_link *first; (first = pool->live.blocked.first) &&
-                         (!is_open || tp_has_room(pool, blocked_of(first)->request.task));) {
-        pass_verdict(pool, blocked_of(first), is_open ? TP_OK : tp_refusal(pool), deferred);
+    while (pool->live.blocked.first && tp_run_state(pool) != TP_RUNNING) {
+        pass_verdict(pool, blocked_of(pool->live.blocked.first), tp_refusal(pool), deferred);
+    }
+    for (tp_blocked *next; pool->live.blocked.first && (next = next_with_room(pool));) {
+        pass_verdict(pool, next, TP_OK, deferred);
     }
 }
 

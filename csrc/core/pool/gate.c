@@ -121,8 +121,9 @@ static void review(tp_pool *pool, tp_key *key, tp_deferred *deferred)
 {
     tp_gate *gate = &pool->live.gate;
     queue_allowed_tasks(pool, key);
+    tp_review_blocked(pool, key);
     gate->delaying -= key->is_delaying;
-    key->is_delaying = key->timer.is_armed && (key->first_gated || key->blocked);
+    key->is_delaying = key->timer.is_armed && (key->first_gated || key->blocked.first);
     gate->delaying += key->is_delaying;
     if (tp_key_is_idle(key)) {
         tp_key_remove(&gate->keys, key);

@@ -41,7 +41,8 @@ typedef enum { TP_KEEP_WAITING, TP_START_SPARE, TP_GIVE_UP } tp_remedy;
 /* A submission that waits for room. Like everything that other threads reach, it is on the heap: a
  * host that is exiting may end a blocked thread without unwinding it. */
 typedef struct tp_blocked {
-    tp_link link;
+    tp_link link, eligible_link;
+    bool is_eligible; /* a free worker could start it: no key keeps it back */
     tp_parker parker;
     tp_request request;
     tp_status verdict; /* TP_PENDING until there is one */
@@ -212,6 +213,7 @@ struct tp_pool {
         uint64_t timed_out, expired, abandoned;
 
         tp_list blocked, takers; /* waiting for room; waiting in tp_pool_take */
+        tp_list eligible;        /* those of `blocked` that are; see tp_blocked */
         size_t blocked_count;
         tp_list all_workers, joiners; /* joiners wait in tp_pool_await_termination */
         size_t largest;
@@ -399,6 +401,7 @@ void tp_note_rejection(tp_pool *pool, tp_receipt *receipt);
 tp_status tp_block(tp_pool *pool, const tp_request *request);
 /* Without the lock. */
 tp_status tp_await_verdict(tp_pool *pool, tp_blocked *blocked, tp_receipt *receipt);
+void tp_review_blocked(tp_pool *pool, const tp_key *key);
 void tp_admit_blocked(tp_pool *pool, tp_deferred *deferred);
 void tp_accept_blocked(tp_pool *pool, tp_blocked *blocked, tp_deferred *deferred);
 void tp_admit_for_spare(tp_pool *pool, tp_blocked *blocked, tp_deferred *deferred);

@@ -10,12 +10,21 @@ void tp_check_invariants(const tp_pool *pool, const tp_deferred *deferred)
 
 #else
 
-/* 1. No submitter is blocked while there is room for the first of them, or after shutdown. */
+/* 1. No submitter is blocked after shutdown, or while there is room for it and none of its key is
+ *    ahead. Only the first few are checked, so that a debug build stays linear. */
 static bool nobody_is_blocked_in_vain(const tp_pool *pool)
 {
-    tp_link *first = pool->live.blocked.first;
-    return !first || (tp_run_state(pool) == TP_RUNNING &&
-                      !tp_has_room(pool, TP_CONTAINER(first, tp_blocked, link)->request.task));
+    enum { MOST_CHECKED = 16 };
+    tp_link *link = pool->live.blocked.first;
+    for (int i = 0; link && i < MOST_CHECKED; i++, link = link->next) {
+        const tp_task *task = TP_CONTAINER(link, tp_blocked, link)->request.task;
+        const tp_key *key = tp_key_of(task);
+        bool is_next = !key || tp_key_first_blocked(key) == task;
+        if (tp_run_state(pool) != TP_RUNNING || (is_next && tp_has_room(pool, task))) {
+            return false;
+        }
+    }
+    return true;
 }
 
 /* 2. While a job waits and a worker is idle, either a worker is on its way, or the bottom idle

@@ -101,7 +101,8 @@ static bool may_skip_queue(const tp_task *blocked)
 {
     const tp_key *key = tp_key_of(blocked);
     return blocked->kind == TP_ONCE &&
-           (!key || (!key->line.first && key->blocked == 1 && !tp_would_gate(blocked)));
+           (!key ||
+            (!key->line.first && tp_key_first_blocked(key) == blocked && !tp_would_gate(blocked)));
 }
 
 /* The spare runs the very task that has no room, as a larger pool's worker would. If that has to

@@ -23,9 +23,9 @@ struct tp_key {
     size_t queued;        /* the tasks ahead of `first_gated` */
     size_t running;       /* abandoned tasks included */
     size_t abandoned;
-    size_t blocked; /* submissions that wait for room */
-    size_t pins;    /* submissions on their way */
-    tp_timer timer; /* armed until the rate allows the next start */
+    tp_list blocked; /* the constraints of the tasks that wait for room, oldest first */
+    size_t pins;     /* submissions on their way */
+    tp_timer timer;  /* armed until the rate allows the next start */
 };
 
 /* A hash table of the keys that are in use. All zeroes is an empty one. */
@@ -55,9 +55,16 @@ static inline tp_constraints *tp_constraints_at(tp_link *key_link)
     return key_link ? TP_CONTAINER(key_link, tp_constraints, key_link) : NULL;
 }
 
+/* The only one of its tasks that wait for room that may be admitted next, or NULL. */
+static inline tp_task *tp_key_first_blocked(const tp_key *key)
+{
+    return key->blocked.first ? tp_constraints_at(key->blocked.first)->task : NULL;
+}
+
 static inline bool tp_key_is_idle(const tp_key *key)
 {
-    return !key->line.first && !key->running && !key->blocked && !key->pins && !key->timer.is_armed;
+    return !key->line.first && !key->running && !key->blocked.first && !key->pins &&
+           !key->timer.is_armed;
 }
 
 #endif
