@@ -92,7 +92,7 @@ void tp_apply_limits(tp_pool *pool)
     limits.core_workers = tp_min(limits.core_workers, limits.max_workers);
     bool has_new_maximum = limits.max_workers != pool->limits.max_workers;
     pool->limits = limits;
-    if (has_new_maximum && limits.max_workers > 0) {
+    if (has_new_maximum) {
         tp_throttle_reset(pool);
     }
 }

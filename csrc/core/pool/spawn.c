@@ -178,8 +178,9 @@ tp_status tp_pool_prestart(tp_pool *pool, void **error)
 void tp_start_spare(tp_pool *pool)
 {
     tp_lock(pool);
-    const tp_worker *spare =
-        pool->live.spares < TP_MAX_SPARES ? tp_reserve_worker(pool, true) : NULL;
+    /* The caller may have been abandoned since it was asked, and the pool have terminated. */
+    bool may_start = pool->live.spares < TP_MAX_SPARES && tp_run_state(pool) < TP_TIDYING;
+    const tp_worker *spare = may_start ? tp_reserve_worker(pool, true) : NULL;
     tp_ticket ticket = spare ? spare->ticket : 0;
     pool->live.has_spare_failed = !spare;
     tp_unlock(pool);
