@@ -138,8 +138,8 @@ static tp_blocked *next_with_room(const tp_pool *pool)
 /* Room is given under the same lock that made it, so no newcomer can take it first. */
 void tp_admit_blocked(tp_pool *pool, tp_deferred *deferred)
 {
-    while (pool->live.blocked.first && tp_run_state(pool) != TP_RUNNING) {
-        pass_verdict(pool, blocked_of(pool->live.blocked.first), tp_refusal(pool), deferred);
+    if (tp_run_state(pool) != TP_RUNNING) {
+        tp_fail_blocked(pool, tp_refusal(pool), deferred);
     }
     for (tp_blocked *next; pool->live.blocked.first && (next = next_with_room(pool));) {
         pass_verdict(pool, next, TP_OK, deferred);
@@ -162,6 +162,13 @@ void tp_admit_for_spare(tp_pool *pool, tp_blocked *blocked, tp_deferred *deferre
     tp_accept_blocked(pool, blocked, deferred);
     tp_gate_enter(pool, task);
     tp_queue_hand_over(&pool->live.queue, task);
+}
+
+void tp_fail_blocked(tp_pool *pool, tp_status verdict, tp_deferred *deferred)
+{
+    while (pool->live.blocked.first) {
+        pass_verdict(pool, blocked_of(pool->live.blocked.first), verdict, deferred);
+    }
 }
 
 /* Fails every asynchronous request. */

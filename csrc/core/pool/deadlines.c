@@ -39,6 +39,16 @@ void tp_expire(tp_pool *pool, tp_task *task, tp_deferred *deferred)
     tp_list_append(&pool->live.timekeeping.expired, &task->link);
 }
 
+/* Gives one expired task back to the host. Returns false if there is none. */
+bool tp_drop_expired(tp_pool *pool, tp_deferred *deferred)
+{
+    tp_task *task = tp_task_of(tp_list_pop(&pool->live.timekeeping.expired));
+    if (task) {
+        tp_defer_drop(pool, task, TP_EXPIRED, deferred);
+    }
+    return task != NULL;
+}
+
 /* ---- Running too long ---- */
 
 /* Counts the running task as failed. Its worker will not get to publish an outcome. */
@@ -94,4 +104,21 @@ tp_notice tp_fire(tp_pool *pool, tp_timer *timer, tp_deferred *deferred)
     }
     }
     return (tp_notice){0};
+}
+
+/* The only timer thread has turned out not to run, after tasks were accepted on the strength of it.
+ * Those that wait might do so for ever, so they fail. Those that run lose their deadlines. */
+void tp_give_up_timers(tp_pool *pool, tp_deferred *deferred)
+{
+    while (tp_drop_expired(pool, deferred)) {
+    }
+    tp_backlog_drop_all(pool, TP_NO_THREAD, deferred);
+    tp_fail_blocked(pool, TP_NO_THREAD, deferred);
+    for (tp_timer *timer; (timer = pool->live.timekeeping.timers.first);) {
+        if (timer->kind == TP_RATE) {
+            tp_fire(pool, timer, deferred);
+        } else {
+            tp_disarm(pool, timer);
+        }
+    }
 }

@@ -369,12 +369,14 @@ void tp_review_keys(tp_pool *pool, tp_deferred *deferred);
 bool tp_needs_timers(const tp_pool *pool, const tp_task *task);
 void tp_arm_queue_timeout(tp_pool *pool, tp_task *task);
 void tp_expire(tp_pool *pool, tp_task *task, tp_deferred *deferred);
+bool tp_drop_expired(tp_pool *pool, tp_deferred *deferred);
 void tp_overrule(tp_worker *worker, tp_status fate);
 tp_notice tp_fire(tp_pool *pool, tp_timer *timer, tp_deferred *deferred);
+void tp_give_up_timers(tp_pool *pool, tp_deferred *deferred);
 
 /* timer_thread.c */
 tp_status tp_require_timer_thread(tp_pool *pool, tp_receipt *receipt);
-void tp_revoke_timer_ticket(tp_pool *pool, tp_ticket ticket, tp_wakes *wakes);
+void tp_revoke_timer_ticket(tp_pool *pool, tp_ticket ticket, tp_deferred *deferred);
 void tp_set_alarm(tp_pool *pool, tp_wakes *wakes);
 bool tp_is_alarm_late(const tp_pool *pool);
 
@@ -406,6 +408,7 @@ void tp_admit_blocked(tp_pool *pool, tp_deferred *deferred);
 void tp_accept_blocked(tp_pool *pool, tp_blocked *blocked, tp_deferred *deferred);
 void tp_admit_for_spare(tp_pool *pool, tp_blocked *blocked, tp_deferred *deferred);
 bool tp_withdraw_pending(tp_pool *pool, tp_task *task);
+void tp_fail_blocked(tp_pool *pool, tp_status verdict, tp_deferred *deferred);
 void tp_fail_pending(tp_pool *pool, tp_status verdict, tp_deferred *deferred);
 
 /* spawn.c */

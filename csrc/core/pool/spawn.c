@@ -107,8 +107,8 @@ void tp_pool_revoke_ticket(tp_pool *pool, tp_ticket ticket, void *error)
     if (revoke_ticket(pool, ticket)) {
         tp_free_start_error(pool, error, !give_up_growing(pool, error));
     } else {
-        tp_deferred deferred = {0};
-        tp_revoke_timer_ticket(pool, ticket, &deferred.wakes);
+        tp_deferred deferred = {.detail = error};
+        tp_revoke_timer_ticket(pool, ticket, &deferred);
         tp_commit_and_run(pool, &deferred);
         tp_free_start_error(pool, error, false);
     }

@@ -155,13 +155,18 @@ static tp_ticket reserve(tp_pool *pool)
     return thread->ticket;
 }
 
-void tp_revoke_timer_ticket(tp_pool *pool, tp_ticket ticket, tp_wakes *wakes)
+void tp_revoke_timer_ticket(tp_pool *pool, tp_ticket ticket, tp_deferred *deferred)
 {
     timer_thread *thread = find_unclaimed(pool, ticket);
-    if (thread) {
-        unlink_thread(thread, wakes);
-        pool->live.holds--;
-        free(thread);
+    if (!thread) {
+        return;
+    }
+    bool was_relied_on = thread->state == STARTED && pool->live.timekeeping.started == 1;
+    unlink_thread(thread, &deferred->wakes);
+    pool->live.holds--;
+    free(thread);
+    if (was_relied_on) {
+        tp_give_up_timers(pool, deferred);
     }
 }
 
@@ -178,7 +183,7 @@ static tp_start_failure start(tp_pool *pool, tp_ticket ticket)
     tp_lock(pool);
     timer_thread *thread = find_unclaimed(pool, ticket);
     if (failure.error) {
-        tp_revoke_timer_ticket(pool, ticket, &deferred.wakes);
+        tp_revoke_timer_ticket(pool, ticket, &deferred);
     } else if (thread) {
         set_state(thread, STARTED, &deferred.wakes);
     }
@@ -186,11 +191,18 @@ static tp_start_failure start(tp_pool *pool, tp_ticket ticket)
     return failure;
 }
 
+/* With a thread that is not in a callback, or as many as are allowed. */
+static bool is_staffed(const tp_pool *pool)
+{
+    return leader_of(pool) || find_unclaimed(pool, 0) ||
+           pool->live.timekeeping.count >= TP_MAX_TIMER_THREADS;
+}
+
 /* Called with the lock, which it may release meanwhile. After TP_OK a timer thread has started, or
  * the pool is shut down. The pin keeps the new thread from leaving before the task has come. */
 tp_status tp_require_timer_thread(tp_pool *pool, tp_receipt *receipt)
 {
-    if (pool->live.timekeeping.started || tp_run_state(pool) != TP_RUNNING) {
+    if ((pool->live.timekeeping.started && is_staffed(pool)) || tp_run_state(pool) != TP_RUNNING) {
         return TP_OK;
     }
     tp_ticket ticket = reserve(pool);
@@ -214,7 +226,7 @@ tp_status tp_require_timer_thread(tp_pool *pool, tp_receipt *receipt)
     if (generation != tp_generation) {
         return TP_FORKED;
     }
-    return pool->live.timekeeping.started ? TP_OK : TP_NO_THREAD; /* it could not even begin */
+    return pool->live.timekeeping.started ? TP_OK : TP_NO_THREAD; /* its ticket has been revoked */
 }
 
 void tp_before_callback(void)
@@ -228,9 +240,7 @@ void tp_before_callback(void)
     tp_lock(pool);
     pool->live.timekeeping.takeover = tp_from_now(TP_TAKEOVER_DELAY);
     set_state(thread, ASIDE, &wakes);
-    bool needs_another = !leader_of(pool) && !find_unclaimed(pool, 0) && !has_nothing_left(pool) &&
-                         pool->live.timekeeping.count < TP_MAX_TIMER_THREADS;
-    tp_ticket ticket = needs_another ? reserve(pool) : 0;
+    tp_ticket ticket = is_staffed(pool) || has_nothing_left(pool) ? 0 : reserve(pool);
     tp_unlock(pool);
     tp_wakes_flush(&wakes);
     if (ticket) {
@@ -254,9 +264,7 @@ static bool fire_next(timer_thread *thread)
     if (fires && thread->state == ASIDE) {
         keeping->takeover = now + TP_TAKEOVER_DELAY;
     }
-    if (fires && keeping->expired.first) {
-        tp_defer_drop(pool, tp_task_of(tp_list_pop(&keeping->expired)), TP_EXPIRED, &deferred);
-    } else if (fires) {
+    if (fires && !tp_drop_expired(pool, &deferred)) {
         notice = tp_fire(pool, keeping->timers.first, &deferred);
     }
     tp_commit_and_run(pool, &deferred);
