@@ -162,6 +162,7 @@ void tp_admit_for_spare(tp_pool *pool, tp_blocked *blocked, tp_deferred *deferre
     tp_accept_blocked(pool, blocked, deferred);
     tp_gate_enter(pool, task);
     tp_queue_hand_over(&pool->live.queue, task);
+    tp_arm_queue_timeout(pool, task);
 }
 
 void tp_fail_blocked(tp_pool *pool, tp_status verdict, tp_deferred *deferred)

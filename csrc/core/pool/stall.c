@@ -100,16 +100,16 @@ static candidate for_awaited_jobs(tp_worker *waiter, tp_time now)
 static bool may_skip_queue(const tp_task *blocked)
 {
     const tp_key *key = tp_key_of(blocked);
-    return blocked->kind == TP_ONCE &&
-           (!key ||
-            (!key->line.first && tp_key_first_blocked(key) == blocked && !tp_would_gate(blocked)));
+    return blocked->kind == TP_ONCE && (!key || (!key->line.first && !tp_would_gate(blocked)));
 }
 
-/* The spare runs the very task that has no room, as a larger pool's worker would. If that has to
- * wait its turn, in a delay queue or for its key, the spare makes room by running the head. */
+/* The spare runs the very task that has no room, as a larger pool's worker would, or first those of
+ * its key that have waited longer. If that task has to wait its turn, in a delay queue or for its
+ * key, the spare makes room by running the head. */
 static candidate for_room(tp_worker *waiter, tp_time now)
 {
     tp_task *own = waiter->wait.blocked->request.task;
+    own = tp_key_of(own) ? tp_key_first_blocked(tp_key_of(own)) : own;
     tp_task *head = tp_queue_head(&waiter->pool->live.queue);
     candidate best = may_skip_queue(own) ? offer(waiter, own, now) : (candidate){0};
     return head && head->kind == TP_ONCE ? better(best, offer(waiter, head, now)) : best;
@@ -142,7 +142,7 @@ bool tp_take_awaited_job(tp_worker *spare, tp_time now)
         return false;
     }
     if (chosen.task->place == TP_BLOCKED) {
-        tp_admit_for_spare(pool, chosen.waiter->wait.blocked, &spare->deferred);
+        tp_admit_for_spare(pool, chosen.task->blocked, &spare->deferred);
     }
     spare->depth = chosen.waiter->depth + 1;
     return tp_start_job(spare, chosen.task, now);
@@ -150,10 +150,12 @@ bool tp_take_awaited_job(tp_worker *spare, tp_time now)
 
 /* ---- Choosing a wait to fail ---- */
 
-/* One of the workers that keep the key taken, unless time or an abandoned task may yet free it. */
+/* One of the workers that keep the key taken, unless time or an abandoned task may yet free it.
+ * After shutdown nothing waits for the latter. */
 static tp_worker *worker_holding(const tp_pool *pool, const tp_key *key)
 {
-    if (key->queued || key->abandoned || key->timer.is_armed) {
+    if (key->queued || key->timer.is_armed ||
+        (key->abandoned && tp_run_state(pool) == TP_RUNNING)) {
         return NULL;
     }
     TP_EACH (link, &pool->live.all_workers) {
@@ -194,20 +196,43 @@ static tp_worker *find_cycle(tp_worker *waiter)
     return waiter;
 }
 
-/* A key's rate may yet let a task through. Idle workers retire after shutdown, but not while a task
- * is gated; and before shutdown, a wait for termination is not hopeless while the pool can work. */
-static bool is_hopeless(const tp_pool *pool, tp_need need)
+/* Will a task start in time, although no waiter goes on? */
+static bool will_move(const tp_pool *pool)
 {
-    const struct tp_live *live = &pool->live;
-    if (need == TP_NEEDS_TERMINATION && !live->in_state[TP_IDLE]) {
-        return true;
-    }
-    return !live->gate.delaying && !has_worker_for_queue(pool) &&
-           (need == TP_NEEDS_ROOM || (tp_run_state(pool) != TP_RUNNING && live->gate.count));
+    return pool->live.gate.delaying || has_worker_for_queue(pool);
 }
 
-/* With no task for a spare: a waiter for room or termination, or else one of a cycle, or NULL. */
-static tp_worker *choose_victim(const tp_pool *pool)
+/* A wait for termination lasts while another worker is left. Idle ones retire after shutdown, but
+ * not while a task is gated. */
+static bool is_hopeless(const tp_pool *pool, tp_need need)
+{
+    if (need == TP_NEEDS_ROOM) {
+        return !will_move(pool);
+    }
+    bool are_idle_kept =
+        tp_run_state(pool) != TP_RUNNING && pool->live.gate.count && !will_move(pool);
+    return !pool->live.in_state[TP_IDLE] || are_idle_kept;
+}
+
+/* Is a timer thread about to end a task that some worker waits for, and so to wake that worker? */
+static bool is_relief_coming(const tp_pool *pool)
+{
+    TP_EACH (link, &pool->live.all_workers) {
+        const tp_wait *wait = &tp_worker_of(link)->wait;
+        for (tp_link *next = wait->need == TP_NEEDS_JOBS ? wait->watches : NULL; next;
+             next = next->next) {
+            const tp_watch *watch = watch_of(next);
+            tp_status fate = is_own(pool, watch) ? watch->job.task->fate : TP_OK;
+            if (fate == TP_EXPIRED || fate == TP_TIMED_OUT || fate == TP_ABANDONED) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/* A waiter for room or termination, or else one of a cycle, or NULL. */
+static tp_worker *find_hopeless(const tp_pool *pool)
 {
     tp_worker *victim = NULL;
     bool is_cycle = true;
@@ -224,6 +249,13 @@ static tp_worker *choose_victim(const tp_pool *pool)
         }
     }
     return is_cycle && victim ? find_cycle(victim) : NULL;
+}
+
+/* For a stalled pool with no task for a spare: the worker whose wait has to fail, or NULL. */
+static tp_worker *choose_victim(const tp_pool *pool)
+{
+    tp_worker *victim = find_hopeless(pool);
+    return victim && !is_relief_coming(pool) ? victim : NULL;
 }
 
 /* ---- Acting ---- */
