@@ -3,8 +3,8 @@
  *
  * A spare worker then runs one task that is waited for. It serves the deepest waiter, the one at
  * the end of the longest chain of spares, so a tree of tasks needs only as many spares as it is
- * deep. Where no spare can help, one of the waits fails. */
-#include "core/pool/internal.h"
+ * deep. Where no spare can help, one of the waits fails (deadlock.c). */
+#include "core/pool/stall.h"
 
 /* A task that a spare could run, and for whom. */
 typedef struct {
@@ -32,23 +32,7 @@ static bool is_stalled(const tp_pool *pool, size_t seekers)
     return true;
 }
 
-/* Its tasks are not due yet, or are held back for a moment. */
-static bool has_worker_for_queue(const tp_pool *pool)
-{
-    return pool->live.queue.jobs && pool->live.in_state[TP_IDLE];
-}
-
 /* ---- Choosing a task ---- */
-
-static const tp_watch *watch_of(tp_link *link)
-{
-    return TP_CONTAINER(link, tp_watch, link);
-}
-
-static bool is_own(const tp_pool *pool, const tp_watch *watch)
-{
-    return watch->pool == pool && !tp_task_is_inherited(watch->job.task);
-}
 
 static bool is_queued(tp_job job)
 {
@@ -89,9 +73,10 @@ static candidate for_awaited_jobs(tp_worker *waiter, tp_time now)
     candidate best = {0};
     for (tp_link *link = waiter->wait.watches;
          link && pool->live.queue.jobs && (!best.task || best.due); link = link->next) {
-        const tp_watch *watch = watch_of(link);
-        tp_task *task =
-            is_own(pool, watch) && is_queued(watch->job) ? next_step(pool, watch->job.task) : NULL;
+        const tp_watch *watch = tp_watch_at(link);
+        tp_task *task = tp_is_own(pool, watch) && is_queued(watch->job)
+                            ? next_step(pool, watch->job.task)
+                            : NULL;
         best = task ? better(best, offer(waiter, task, now)) : best;
     }
     return best;
@@ -118,7 +103,7 @@ static candidate for_room(tp_worker *waiter, tp_time now)
 static candidate choose_task(const tp_pool *pool, tp_time now)
 {
     candidate best = {0};
-    if (has_worker_for_queue(pool)) {
+    if (tp_has_worker_for_queue(pool)) {
         return best;
     }
     TP_EACH (link, &pool->live.all_workers) {
@@ -148,116 +133,6 @@ bool tp_take_awaited_job(tp_worker *spare, tp_time now)
     return tp_start_job(spare, chosen.task, now);
 }
 
-/* ---- Choosing a wait to fail ---- */
-
-/* One of the workers that keep the key taken, unless time or an abandoned task may yet free it.
- * After shutdown nothing waits for the latter. */
-static tp_worker *worker_holding(const tp_pool *pool, const tp_key *key)
-{
-    if (key->queued || key->timer.is_armed ||
-        (key->abandoned && tp_run_state(pool) == TP_RUNNING)) {
-        return NULL;
-    }
-    TP_EACH (link, &pool->live.all_workers) {
-        tp_worker *worker = tp_worker_of(link);
-        if (worker->job.task && tp_key_of(worker->job.task) == key) {
-            return worker;
-        }
-    }
-    return NULL;
-}
-
-/* The worker that has to go on for the job to end, or NULL. */
-static tp_worker *worker_awaited(const tp_pool *pool, tp_job job)
-{
-    return job.task->place == TP_GATED ? worker_holding(pool, tp_key_of(job.task))
-                                       : tp_worker_running(pool, job);
-}
-
-/* Does every awaited job depend on a worker of this pool? One taken from the queue may yet end. */
-static bool awaits_only_stalled_jobs(const tp_worker *waiter)
-{
-    for (tp_link *link = waiter->wait.watches; link; link = link->next) {
-        const tp_watch *watch = watch_of(link);
-        if (!is_own(waiter->pool, watch) || !worker_awaited(waiter->pool, watch->job)) {
-            return false;
-        }
-    }
-    return true;
-}
-
-/* Every waiter waits for another. One that only leads into a cycle can still succeed, so this
- * follows the waits for as many steps as there are waiters. */
-static tp_worker *find_cycle(tp_worker *waiter)
-{
-    for (size_t step = 0; step < waiter->pool->live.stalled; step++) {
-        waiter = worker_awaited(waiter->pool, watch_of(waiter->wait.watches)->job);
-    }
-    return waiter;
-}
-
-/* Will a task start in time, although no waiter goes on? */
-static bool will_move(const tp_pool *pool)
-{
-    return pool->live.gate.delaying || has_worker_for_queue(pool);
-}
-
-/* A wait for termination lasts while another worker is left. Idle ones retire after shutdown, but
- * not while a task is gated. */
-static bool is_hopeless(const tp_pool *pool, tp_need need)
-{
-    if (need == TP_NEEDS_ROOM) {
-        return !will_move(pool);
-    }
-    bool are_idle_kept =
-        tp_run_state(pool) != TP_RUNNING && pool->live.gate.count && !will_move(pool);
-    return !pool->live.in_state[TP_IDLE] || are_idle_kept;
-}
-
-/* Is a timer thread about to end a task that some worker waits for, and so to wake that worker? */
-static bool is_relief_coming(const tp_pool *pool)
-{
-    TP_EACH (link, &pool->live.all_workers) {
-        const tp_wait *wait = &tp_worker_of(link)->wait;
-        for (tp_link *next = wait->need == TP_NEEDS_JOBS ? wait->watches : NULL; next;
-             next = next->next) {
-            const tp_watch *watch = watch_of(next);
-            tp_status fate = is_own(pool, watch) ? watch->job.task->fate : TP_OK;
-            if (fate == TP_EXPIRED || fate == TP_TIMED_OUT || fate == TP_ABANDONED) {
-                return true;
-            }
-        }
-    }
-    return false;
-}
-
-/* A waiter for room or termination, or else one of a cycle, or NULL. */
-static tp_worker *find_hopeless(const tp_pool *pool)
-{
-    tp_worker *victim = NULL;
-    bool is_cycle = true;
-    TP_EACH (link, &pool->live.all_workers) {
-        tp_worker *worker = tp_worker_of(link);
-        if (worker->wait.need == TP_NEEDS_ROOM || worker->wait.need == TP_NEEDS_TERMINATION) {
-            if (is_hopeless(pool, worker->wait.need)) {
-                return worker;
-            }
-            is_cycle = false;
-        } else if (worker->wait.need == TP_NEEDS_JOBS) {
-            is_cycle = is_cycle && awaits_only_stalled_jobs(worker);
-            victim = worker;
-        }
-    }
-    return is_cycle && victim ? find_cycle(victim) : NULL;
-}
-
-/* For a stalled pool with no task for a spare: the worker whose wait has to fail, or NULL. */
-static tp_worker *choose_victim(const tp_pool *pool)
-{
-    tp_worker *victim = find_hopeless(pool);
-    return victim && !is_relief_coming(pool) ? victim : NULL;
-}
-
 /* ---- Acting ---- */
 
 static void wake_for(tp_worker *waiter, tp_remedy remedy, tp_wakes *wakes)
@@ -285,7 +160,7 @@ void tp_end_stall(tp_pool *pool, tp_wakes *wakes)
         return;
     }
     candidate chosen = choose_task(pool, tp_pool_now(pool));
-    tp_worker *victim = chosen.task ? NULL : choose_victim(pool);
+    tp_worker *victim = chosen.task ? NULL : tp_choose_victim(pool);
     if (victim) {
         wake_for(victim, TP_GIVE_UP, wakes);
     } else if (chosen.task && !chosen.due) {
@@ -304,7 +179,7 @@ bool tp_is_stall_neglected(const tp_pool *pool)
     }
     candidate chosen = choose_task(pool, 0);
     if (!chosen.task) {
-        return choose_victim(pool) != NULL;
+        return tp_choose_victim(pool) != NULL;
     }
     return !chosen.due || chosen.waiter->wait.deadline > chosen.due;
 }
