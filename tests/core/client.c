@@ -37,6 +37,19 @@ tp_stats stats(void)
     return snapshot;
 }
 
+static void count_visit(void *count, void *host_data, tp_task *task, tp_time started)
+{
+    (void)host_data, (void)task, (void)started;
+    ++*(size_t *)count;
+}
+
+size_t abandoned_now(void)
+{
+    size_t count = 0;
+    tp_pool_visit_abandoned(pool, count_visit, &count);
+    return count;
+}
+
 /* ---- Constraints ---- */
 
 Task *keyed(size_t key, Action *body)

@@ -116,6 +116,7 @@ void open_fixed(size_t workers);
 void resize(void);
 tp_status prestart(void);
 tp_stats stats(void);
+size_t abandoned_now(void);
 
 /* New tasks, not yet submitted. */
 Task *keyed(size_t key, Action *body);

@@ -19,19 +19,6 @@ static void await_termination(tp_state state)
     CHECK_EQ(tp_pool_await_termination(pool, TP_FOREVER), TP_OK);
 }
 
-static void count_visit(void *count, void *host_data, tp_task *task, tp_time started)
-{
-    (void)host_data, (void)task, (void)started;
-    ++*(size_t *)count;
-}
-
-static size_t abandoned_now(void)
-{
-    size_t count = 0;
-    tp_pool_visit_abandoned(pool, count_visit, &count);
-    return count;
-}
-
 TEST(abandoned_worker_is_replaced_and_ends_when_its_task_returns)
 {
     open_abandoning(1);

@@ -219,7 +219,7 @@ static Task *racing_its_start(tp_time lead)
 static Task *racing_its_end(tp_time lead)
 {
     Task *task = with_task_timeout(lead, keyed(0, run_for_number));
-    task->number = (size_t)(TP_SECOND / (1 + (lead / 16)));
+    task->number = (size_t)(TP_SECOND / (1 + (lead / 16))); /* so even a late timer can win */
     return enqueue(task);
 }
 

@@ -23,7 +23,35 @@ static void await_child(Task *task)
     }
 }
 
-/* Passes every place where the core allocates or starts a thread. Tasks stay held meanwhile. */
+static void offer_constrained(Fault fault, size_t index)
+{
+    Task *task = keyed(index % KEYS, hold);
+    task->request.is_async = true;
+    task->callback = nothing; /* for which a timer thread starts another */
+    with_queue_timeout(index % 5 == 4, with_task_timeout(index % 2, with_interval(1, task)));
+    check_status(fault, offer(task));
+}
+
+/* Makes the table of keys grow and shrink, and has a worker abandoned and replaced. */
+static void exercise_constraints(Fault fault, size_t tasks)
+{
+    for (size_t i = 0; i < tasks; i++) {
+        offer_constrained(fault, i);
+    }
+    size_t first = task_count();
+    Task *stuck = with_task_timeout(1, new_task(hold));
+    stuck->request.is_async = true;
+    check_status(fault, offer(stuck));
+    for (size_t i = 0; i < first; i++) {
+        let_go(task_at(i));
+    }
+    await_all();
+    AWAIT(stuck->abandonments || !stuck->receipt.is_accepted || stuck->fate != TP_TIMED_OUT);
+    let_go(stuck);
+}
+
+/* Passes every other place where the core allocates or starts a thread. Tasks stay held meanwhile.
+ */
 static void exercise(Fault fault, size_t tasks)
 {
     check_status(fault, prestart());
@@ -59,9 +87,10 @@ static bool survives(Options options, size_t tasks, Fault fault)
         return disarm_fault();
     }
     steer_at_random(tasks);
-    exercise(fault, tasks);
+    (options.abandon_after ? exercise_constraints : exercise)(fault, tasks);
     await_all();
     bool struck = disarm_fault();
+    AWAIT(!abandoned_now());
     CHECK_EQ(await_end(submit(nothing)), TP_OK);
     close_pool();
     return struck;
@@ -80,6 +109,8 @@ static void inject_in_turn(Fault fault, bool lasting)
         {{TP_HANDOFF, true, .limits = {0, 2, .policy = TP_BLOCK}}, 6},
         {{TP_PRIORITY, .limits = {1, 2, 65, .policy = TP_BLOCK}}, 72},
         {{TP_DELAY, true, .adaptive = true, .limits = {2, 2}}, 70},
+        {{TP_PRIORITY, .limits = {2, 2}, .abandon_after = 1}, 70},
+        {{TP_HANDOFF, true, .limits = {0, 2, .policy = TP_BLOCK}, .abandon_after = 1}, 6},
     };
     for (size_t i = 0; i < LENGTH(cases); i++) {
         size_t spared = 0;

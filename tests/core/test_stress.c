@@ -3,12 +3,14 @@
 #include "host.h"
 
 enum { CLIENTS = 4, STEPS = 100, MAX_WORKERS = 4, MAX_CAPACITY = 6, MAX_BATCH = 40 };
+enum { USED_KEYS = 6, SLOW_KEY = 3 };
 #define BRIEF (100 * TP_MICROSECOND)
 
 typedef struct {
     Thread thread;
     uint64_t seed;
     Task *task; /* the latest that the pool accepted from it */
+    Task *of_key[USED_KEYS];
     Batch *batch;
     uint64_t submitted; /* when it last looked */
 } Client;
@@ -16,10 +18,55 @@ typedef struct {
 static Options options;
 static bool shuts_down_early;
 static bool has_nested_waits; /* and so may start spares */
+static bool has_constraints, has_failing_starts;
+static atomic_size_t owed_callbacks;
 
 static tp_time soon(Client *client)
 {
     return tp_from_now((tp_time)random_below(&client->seed, BRIEF));
+}
+
+/* ---- Constraints ---- */
+
+static size_t limit_of(size_t key)
+{
+    return 1 + (key % 3);
+}
+
+static tp_time any_timeout(uint64_t *seed)
+{
+    return random_below(seed, 3) ? 0 : 1 + (tp_time)random_below(seed, 8 * BRIEF);
+}
+
+static Task *constrained(uint64_t *seed, Task *task)
+{
+    if (!has_constraints) {
+        return task;
+    }
+    with_task_timeout(any_timeout(seed), task);
+    if (task->core.kind == TP_PERIODIC) {
+        task->constraints.repeats_after_timeout = random_below(seed, 2);
+        return task;
+    }
+    size_t key = random_below(seed, USED_KEYS + 3);
+    if (key < USED_KEYS) {
+        task->key = &keys[key];
+        with_limit(limit_of(key), with_interval(key >= SLOW_KEY && key % 2 ? BRIEF : 0, task));
+    }
+    return with_queue_timeout(any_timeout(seed), task);
+}
+
+/* That key runs one task at a time, so this needs no lock. A start is seen only after the core has
+ * made it, but before the next, so the rate shows between every other one. */
+static tp_time slow_starts[2];
+
+static void check_rate(const Task *task)
+{
+    if (task->key == &keys[SLOW_KEY]) {
+        CHECK(task->started >= slow_starts[0] + BRIEF);
+        slow_starts[0] = slow_starts[1];
+        slow_starts[1] = task->started;
+    }
 }
 
 /* ---- What tasks do ---- */
@@ -35,9 +82,18 @@ static void nap(Task *task)
     task->result = tp_sleep(&runtime, tp_from_now(BRIEF));
 }
 
+/* Deaf to interruption, and so at times abandoned. */
+static void linger(Task *task)
+{
+    tp_shield(true);
+    tp_sleep(&runtime, tp_from_now((tp_time)(task->turn % 8) * BRIEF));
+    tp_shield(false);
+}
+
 static void await_child(Task *task)
 {
-    Task *child = new_task(give_way);
+    uint64_t seed = task->turn;
+    Task *child = constrained(&seed, new_task(give_way));
     if (offer(child) == TP_OK) {
         task->result = wait_until(child, TP_FOREVER);
     }
@@ -51,11 +107,40 @@ static void await_subtree(Task *task)
     }
 }
 
+static Action *const bodies[] = {nothing, nothing, nothing,     give_way,
+                                 nap,     linger,  await_child, await_subtree};
+
+static size_t any_body_number(uint64_t *seed, bool may_wait)
+{
+    return random_below(seed, LENGTH(bodies) - (may_wait ? 0 : 2));
+}
+
 static Action *any_body(Client *client)
 {
-    static Action *const bodies[] = {nothing, nothing,     nothing,      give_way,
-                                     nap,     await_child, await_subtree};
-    return bodies[random_below(&client->seed, LENGTH(bodies) - (has_nested_waits ? 0 : 2))];
+    return bodies[any_body_number(&client->seed, has_nested_waits)];
+}
+
+/* `other` came before it, with the same key and from the same client. */
+static void check_key_and_go_on(Task *task)
+{
+    tp_place place = task->other ? cancel(task->other) : TP_OUTSIDE;
+    CHECK(place == TP_OUTSIDE || place == TP_STARTED);
+    check_rate(task);
+    bodies[task->number](task);
+}
+
+/* If no other timer thread can start, one that waited here could be waiting for its own timers. */
+static void call_back(Task *task)
+{
+    uint64_t seed = task->number;
+    bool may_wait = has_nested_waits && !(has_constraints && has_failing_starts);
+    bodies[any_body_number(&seed, may_wait)](&(Task){.turn = task->number});
+    owed_callbacks--;
+}
+
+static void forgo_callback(const Task *task)
+{
+    owed_callbacks -= task->callback != NULL;
 }
 
 /* ---- What clients do ---- */
@@ -63,8 +148,10 @@ static Action *any_body(Client *client)
 static void submit_task(Client *client)
 {
     uint64_t *seed = &client->seed;
-    Task *task = new_task(any_body(client));
-    task->callback = random_below(seed, 4) ? NULL : any_body(client);
+    Task *task = new_task(check_key_and_go_on);
+    task->number = any_body_number(seed, has_nested_waits);
+    task->callback = random_below(seed, 4) ? NULL : call_back;
+    owed_callbacks += task->callback != NULL;
     task->request.is_async = !random_below(seed, 4);
     task->request.timeout = random_below(seed, 2) ? BRIEF : TP_FOREVER;
     task->request.order.front = options.queue == TP_DEQUE && random_below(seed, 2);
@@ -78,9 +165,16 @@ static void submit_task(Client *client)
     if (!random_below(seed, 8)) {
         task->destructor = any_body(client);
     }
+    Task **latest = constrained(seed, task)->key ? &client->of_key[task->key - keys] : NULL;
+    task->other = latest ? *latest : NULL;
     offer(task);
-    if (task->receipt.is_accepted) {
-        client->task = task;
+    if (!task->receipt.is_accepted) {
+        forgo_callback(task);
+        return;
+    }
+    client->task = task;
+    if (latest) {
+        *latest = task;
     }
 }
 
@@ -108,7 +202,10 @@ static void cancel_latest(Client *client)
     if (client->batch && random_below(&client->seed, 2)) {
         cancel_batch(client->batch);
     } else if (client->task) {
-        cancel(client->task);
+        tp_place place = cancel(client->task);
+        if (place != TP_OUTSIDE && place != TP_STARTED) {
+            forgo_callback(client->task);
+        }
     }
 }
 
@@ -118,6 +215,7 @@ static void disturb_latest(Client *client)
     if (task && !tp_pool_interrupt(pool, &task->core) &&
         tp_pool_expire(pool, &task->core, &(tp_receipt){0})) {
         end_unrun(task, TP_TIMEOUT);
+        forgo_callback(task);
     }
 }
 
@@ -159,7 +257,7 @@ static void look(Client *client)
     tp_stats seen = stats();
     CHECK(seen.idle_workers <= seen.workers);
     CHECK(has_nested_waits || seen.workers <= MAX_WORKERS);
-    CHECK(seen.concurrency >= 1 && seen.concurrency <= MAX_WORKERS);
+    CHECK((seen.concurrency >= 1 || seen.abandoned) && seen.concurrency <= MAX_WORKERS);
     CHECK(seen.submitted >= client->submitted);
     client->submitted = seen.submitted;
     CHECK(count_ended(&seen) <= seen.submitted);
@@ -172,7 +270,7 @@ static void meddle(Client *client)
     if (choice < 8) {
         tp_pool_take(pool, soon(client), NULL);
     } else if (choice < 16) {
-        arm_fault(faults[choice % LENGTH(faults)], 0, false);
+        arm_fault(has_failing_starts ? faults[choice % LENGTH(faults)] : NO_FAULT, 0, false);
     } else if (choice < 24) {
         prestart();
     } else if (choice < 31) {
@@ -203,12 +301,20 @@ static void act(void *argument)
     }
 }
 
-/* Every task has to end before the final shutdown, whose wake-ups would rescue a stranded one. */
+static bool has_not_changed(const tp_stats *seen)
+{
+    tp_stats now = stats();
+    return now.submitted == seen->submitted && !now.blocked_submitters;
+}
+
+/* Every task has to end before the final shutdown, whose wake-ups would rescue a stranded one.
+ * This looks in the order in which a task moves on, and then checks that none has come since. */
 static bool is_at_rest(void)
 {
     tp_stats seen = stats();
     return count_ended(&seen) == seen.submitted && seen.idle_workers == seen.workers &&
-           !seen.blocked_submitters;
+           !seen.blocked_submitters && !abandoned_now() && !tally.open_destructors &&
+           !owed_callbacks && has_not_changed(&seen);
 }
 
 static void play_round(uint64_t seed, tp_queue_kind queue, tp_policy policy)
@@ -221,6 +327,9 @@ static void play_round(uint64_t seed, tp_queue_kind queue, tp_policy policy)
     shuts_down_early = !random_below(&seed, 3);
     has_nested_waits = random_below(&seed, 4);
     options.adaptive = random_below(&seed, 3);
+    has_failing_starts = !has_constraints || random_below(&seed, 2);
+    options.abandon_after = has_constraints && random_below(&seed, 2) ? BRIEF : 0;
+    slow_starts[0] = slow_starts[1] = 0;
     open_pool(options);
     if (random_below(&seed, 3)) {
         steer_at_random(seed);
@@ -237,10 +346,13 @@ static void play_round(uint64_t seed, tp_queue_kind queue, tp_policy policy)
         join(clients[i].thread.id);
     }
     AWAIT(is_at_rest());
-    AWAIT(!tally.open_destructors); /* which may submit more */
-    AWAIT(is_at_rest());
+    await_all();
+    AWAIT(!tally.open_keys);
     disarm_fault();
     close_pool();
+    for (size_t key = 0; key < USED_KEYS; key++) {
+        CHECK(keys[key].most_running <= limit_of(key));
+    }
 }
 
 static void stress(tp_policy policy, tp_queue_kind last_queue)
@@ -248,8 +360,12 @@ static void stress(tp_policy policy, tp_queue_kind last_queue)
     uint64_t first = setting("SEED", 0);
     for (uint64_t seed = first; seed < first + setting("ROUNDS", 4); seed++) {
         for (tp_queue_kind queue = TP_LINKED; queue <= last_queue; queue++) {
-            begin_case("SEED=%llu, queue %d", (unsigned long long)seed, queue);
-            play_round((seed << 8) | (policy << 4) | queue, queue, policy);
+            for (int i = 0; i < 2; i++) {
+                has_constraints = i;
+                begin_case("SEED=%llu, queue %d, constraints %d", (unsigned long long)seed, queue,
+                           i);
+                play_round((seed << 8) | (policy << 4) | queue, queue, policy);
+            }
         }
     }
 }
