@@ -76,6 +76,7 @@ void future_clear_call(Future *future)
 void future_release(Future *future)
 {
     future_track(future);
+    tp_before_callback(); /* in case this is a timer thread, and an argument has a destructor */
     future_clear_call(future);
     Py_XDECREF(future_take_extra(future, EXECUTOR));
     Py_DECREF(future);
@@ -133,6 +134,7 @@ void future_dealloc(PyObject *op)
     PyObject_GC_UnTrack(self);
     if (future_may_run_destructors(self, self->value)) {
         tp_before_user_code(); /* in case this is a worker, whose reference was the last */
+        tp_before_callback();  /* or a timer thread */
         PyObject_ClearWeakRefs(op);
     }
     future_clear(op);

@@ -69,21 +69,24 @@ void future_time_out(Future *future)
     bool has_ended = !goes_on && fail(future);
     run_interrupt_callbacks(future->pool, future);
     if (goes_on) {
+        tp_before_callback();
         warn_of_task(future->pool, "timed_out", (PyObject *)future);
     } else if (has_ended) {
         future_run_callbacks(future);
     }
 }
 
-/* One that has timed out has usually ended already. */
+/* One that has timed out has usually ended already. The warning comes last, since the log may be
+ * the very thing that the task is stuck in. */
 void future_abandon(Future *future)
 {
-    warn_of_task(future->pool, "abandoned", (PyObject *)future);
     bool has_ended = future_stored_phase(future) <= RUNNING && fail(future);
     future_note_returned(future);
     if (has_ended) {
         future_run_callbacks(future);
     }
+    tp_before_callback();
+    warn_of_task(future->pool, "abandoned", (PyObject *)future);
 }
 
 /* ---- The end of the call itself ---- */
@@ -96,6 +99,9 @@ PyObject *future_when_returned(Future *future)
     PyObject *factory = PyObject_GetAttrString((PyObject *)future->pool, "make_future");
     PyObject *returned = factory ? future_ensure_extra(future, RETURNED, factory) : NULL;
     Py_XDECREF(factory);
+    if (returned) {
+        future_start((Future *)returned, false); /* so that it cannot be cancelled */
+    }
     ObjectLock lock;
     lock_object(&lock, future); /* so either the worker sees the extra, or this sees it finish */
     bool is_in_call = future->is_in_call;
