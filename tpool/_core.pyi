@@ -55,8 +55,8 @@ def call_shielded(function: Callable[[], _T], /) -> _T:
 def set_shield(is_raised: bool, /) -> None:
     """Raise or lower a shield against interruption for the calling task. Shields nest."""
 
-def current_task() -> tuple[Pool, FutureBase[Any] | None] | None:
-    """Return the pool and the future of the calling task. An item of a batch has no future."""
+def current_task() -> tuple[Pool, FutureBase[Any] | tuple[int, int]] | None:
+    """Return the pool and the future of the calling task, or for an item of a batch a name."""
 
 def running_jobs(pool: Pool, limit: int, abandoned: bool, /) -> tuple[list[Any], bytes]:
     """Return each busy worker's thread and job in turn, and each job's seconds as a double.
@@ -125,12 +125,15 @@ class GroupBase:
 
     is_cancelled: bool
     @property
+    def parent(self) -> Self | None: ...
+    @property
     def futures(self) -> dict[concurrent.futures.Future[Any], bool]:
         """Each future, and whether it may fail without failing the group."""
     def __call__(self, future: concurrent.futures.Future[Any], /) -> None: ...
     def open(self) -> None: ...
-    def close(self, on_empty: Future[Any], /) -> bool:
-        """Close it if it is empty, and say so. Otherwise finish `on_empty` once it is."""
+    def close(self, on_empty: Future[Any], tells_of_submissions: bool, /) -> bool:
+        """Close it if it is empty, and say so. Otherwise finish `on_empty` once it is, or with
+        `tells_of_submissions` as soon as a submission ends."""
     def newest(self) -> concurrent.futures.Future[Any] | None: ...
     def remove(self, future: concurrent.futures.Future[Any], /) -> None: ...
 
@@ -196,6 +199,8 @@ class Pool:
         after_execute: Callable[..., object] | None,
         /,
     ) -> Self: ...
+    @property
+    def unread_log(self) -> UnreadLog | None: ...
     @property
     def scopes(self) -> dict[object, Any]: ...
     @property

@@ -323,6 +323,7 @@ static PyMemberDef pool_members[] = {
     {"__weaklistoffset__", T_PYSSIZET, offsetof(Pool, weak_references), READONLY, NULL},
     {"scopes", T_OBJECT_EX, offsetof(Pool, scopes), READONLY, NULL},
     {"sizing", T_OBJECT_EX, offsetof(Pool, sizing), READONLY, NULL},
+    {"unread_log", T_OBJECT, offsetof(Pool, unread_log), READONLY, NULL},
     {"is_exiting", T_BOOL, offsetof(Pool, is_exiting), 0, NULL},
     {0},
 };
