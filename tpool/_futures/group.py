@@ -1,7 +1,7 @@
 """What a task group does when one of its tasks fails, and when its block is left."""
 
 from collections.abc import Callable
-from concurrent.futures import CancelledError
+from concurrent.futures import FIRST_COMPLETED, CancelledError
 from typing import Any
 
 from .. import _core
@@ -18,7 +18,15 @@ class Group(_core.GroupBase):
     group empty also finds every failure. Recording one twice does no harm.
     """
 
-    __slots__ = ("_cancellations", "_cancels_on_error", "_failed", "_pool", "_revoke", "_uses")
+    __slots__ = (
+        "_cancellations",
+        "_cancels_on_error",
+        "_children",
+        "_failed",
+        "_pool",
+        "_revoke",
+        "_uses",
+    )
 
     def prepare(self, pool: _core.Pool, revoke: Callable[[], None], cancel_on_error: bool) -> None:
         """`revoke` ends its submitters' waits for room."""
@@ -26,6 +34,7 @@ class Group(_core.GroupBase):
         self._revoke = revoke
         self._cancels_on_error = cancel_on_error
         self._failed: dict[AnyFuture, None] = {}
+        self._children: set[Group] = set()  # those made from it, while they are open
         self._uses = [None]  # pop() is atomic, so only one `with` gets it
 
     def enter(self) -> None:
@@ -33,6 +42,10 @@ class Group(_core.GroupBase):
             self._uses.pop()
         except IndexError:
             raise RuntimeError("a group has only one `with` block: make another") from None
+        if self.parent is not None:
+            self.parent._children.add(self)  # it adds and then reads, as a submission does
+            if self.parent.is_cancelled:
+                self.cancel()
         self.open()
 
     def enter_async(self) -> None:
@@ -46,9 +59,14 @@ class Group(_core.GroupBase):
             self._cancel_again()
 
     def _cancel_again(self) -> None:
+        self._refuse_tasks()
+        stop_all(self.futures.copy())  # which include its children's
+
+    def _refuse_tasks(self) -> None:
         self.is_cancelled = True
         self._revoke()
-        stop_all(self.futures.copy())
+        for child in self._children.copy():
+            child._refuse_tasks()
 
     def stop(self, future: AnyFuture) -> None:
         stop_all([future])
@@ -68,12 +86,12 @@ class Group(_core.GroupBase):
 
     def _has_failed(self, future: AnyFuture) -> bool:
         """A task that stops because it was asked to has not failed, unless the whole pool was."""
-        error = None if future.cancelled() else future._exception
+        error = CancelledError() if future.cancelled() else future._exception
         if self.is_cancelled and isinstance(error, CancelledError | Interrupted):
             if isinstance(future, Future):
                 future._mark_read()
             return False
-        if isinstance(error, Interrupted):
+        if future.cancelled() or isinstance(error, Interrupted):
             return self._pool.state >= State.STOP
         return error is not None
 
@@ -86,19 +104,23 @@ class Group(_core.GroupBase):
             if error is not None:
                 self._cancel_again()  # Ctrl-C may have cut the first time short
             self._wait()
-        except BaseException:
+        except BaseException as cut_short:
             self._cancel_again()
-            _core.call_shielded(self._wait)
-            self._failed.clear()
+            if not all(isinstance(each, KeyboardInterrupt) for each in (error, cut_short)):
+                _core.call_shielded(self._wait)  # only a second Ctrl-C ends the waiting
+            self._log_failures()
             raise
         self._raise_failures(None if is_consequence else error)
 
     def _wait(self) -> None:
         """It waits for a task itself, so that on a worker the pool sees what is waited for."""
-        while not self.close(empty := self._pool.make_future()):
-            future = self.newest() or empty
-            wait([future])
-            self.note_done(future)
+        while not self.close(news := self._pool.make_future(), True):
+            future = self.newest() or news
+            # The end of an override's own future may be one that wait() does not hear of.
+            is_the_pools = getattr(future, "_tpool_pool", None) is self._pool
+            wait([future] if is_the_pools else [future, news], return_when=FIRST_COMPLETED)
+            if future.done():
+                self.note_done(future)
 
     async def leave_async(self, error: BaseException | None) -> None:
         """Like asyncio.TaskGroup, it waits for the tasks even if it is cancelled meanwhile."""
@@ -112,17 +134,16 @@ class Group(_core.GroupBase):
         if error is not None:
             self._cancel_again()
         cancellation = None
-        while True:
-            try:
-                if self.close(empty := self._pool.make_future()):
-                    await asyncio.sleep(0)  # for the loop to deliver the last results of run()
-                    break
-                await asyncio.wrap_future(empty)
+        is_closed = False
+        while not is_closed:
+            is_closed = self.close(empty := self._pool.make_future(), False)
+            try:  # the last turn is for the loop to deliver the results of run()
+                await (asyncio.sleep(0) if is_closed else asyncio.wrap_future(empty))
             except asyncio.CancelledError as cancelled:
                 cancellation = cancelled
                 self.cancel()
         if cancellation is not None:
-            self._failed.clear()
+            self._log_failures()
             raise cancellation
         self._raise_failures(None if is_consequence else error)
 
@@ -131,13 +152,32 @@ class Group(_core.GroupBase):
         return self.is_cancelled and isinstance(error, CancelledError | TaskInterrupted)
 
     def _raise_failures(self, own: BaseException | None) -> None:
-        """Ctrl-C and its like must come out as they are. The failures are then logged as unread."""
+        """Ctrl-C and its like must come out as they are."""
+        if not isinstance(own, Exception | None):
+            self._log_failures(own)
+        elif errors := self._end():
+            if own is not None:
+                errors[id(own)] = own
+            raise BaseExceptionGroup("tasks in a group failed", list(errors.values())) from None
+
+    def _log_failures(self, raised: BaseException | None = None) -> None:
+        """Their futures cannot be left to do it: delivery to an event loop counts as reading."""
+        errors = [error for error in self._end().values() if error is not raised]
+        if self._pool.unread_log is not None:
+            self._pool.unread_log.report(errors)
+
+    def _end(self) -> dict[int, BaseException]:
+        """Forget the failures and return them, by identity, since two tasks may share one."""
+        if self.parent is not None:
+            self.parent._children.discard(self)
         failed, self._failed = self._failed, {}
-        if not failed or not isinstance(own, Exception | None):
-            return
-        errors = [*(future.exception() for future in failed), own]
-        distinct = {id(error): error for error in errors if error is not None}
-        raise BaseExceptionGroup("tasks in a group failed", list(distinct.values())) from None
+        return {id(error): error for error in map(error_of, failed)}
+
+
+def error_of(future: AnyFuture) -> BaseException:
+    """Return why a future that is done has no result."""
+    error = None if future.cancelled() else future.exception()
+    return CancelledError() if error is None else error
 
 
 def _cancellations_so_far() -> int:

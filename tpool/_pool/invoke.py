@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from .. import _core
 from .._futures.future import AnyFuture, Future, cancelled_future, stop_all
+from .._futures.group import error_of
 from .._futures.waiting import as_completed, wait
 from .._support import checks
 
@@ -64,7 +65,7 @@ def invoke_any(
         stop_all(futures)
     if len(futures) < len(calls):
         raise TimeoutError("no room for the remaining callables in time")
-    raise BaseExceptionGroup("all of the callables failed", [_error_of(f) for f in futures])
+    raise BaseExceptionGroup("all of the callables failed", [error_of(f) for f in futures])
 
 
 def _checked(callables: Iterable[Callable[[], T]]) -> list[Callable[[], T]]:
@@ -102,8 +103,3 @@ def _submit_until(
 
 def _has_succeeded(future: AnyFuture) -> bool:
     return not future.cancelled() and future.exception() is None
-
-
-def _error_of(future: AnyFuture) -> BaseException:
-    error = None if future.cancelled() else future.exception()
-    return concurrent.futures.CancelledError() if error is None else error

@@ -29,6 +29,7 @@ static PyObject *call_item(const Batch *batch, size_t item, const Worker *worker
  * An exception is kept although the reader has left, so that it can be logged as unread. */
 static Outcome run_item(Batch *batch, size_t item, Worker *worker)
 {
+    worker->items++;
     worker_yield_before(worker, batch->fn);
     Outcome outcome = outcome_of(batch->pool->state, call_item(batch, item, worker));
     batch_clear_row(batch, item);

@@ -124,6 +124,9 @@ void admit(Submitter *executor, const Options *options, Future *future)
     } else if (status != TP_OK) {
         raise_refusal(pool, &request, status, &receipt);
     }
+    if (options->adopter && receipt.is_accepted && PyErr_Occurred()) {
+        group_adopt(options->adopter, future);
+    }
 }
 
 PyObject *submit_to_core(Submitter *executor, const Options *options, const CallView *view)

@@ -13,7 +13,9 @@ static void notify_if_empty(Group *self, size_t ended_submissions)
     ObjectLock lock;
     lock_object(&lock, self);
     self->submitting -= ended_submissions;
-    PyObject *on_empty = self->on_empty && is_empty(self) ? self->on_empty : NULL;
+    bool tells =
+        self->on_empty && (is_empty(self) || (ended_submissions && self->tells_of_submissions));
+    PyObject *on_empty = tells ? self->on_empty : NULL;
     if (on_empty) {
         self->on_empty = NULL;
     }
@@ -64,6 +66,15 @@ PyObject *group_end_submit(Group *self, PyObject *future, bool may_fail)
     return unless_error(future);
 }
 
+void group_adopt(Group *self, Future *future)
+{
+    PyObject *earlier = PyErr_GetRaisedException();
+    for (Group *group = self; group && !PyErr_Occurred(); group = group->parent) {
+        add(group, (PyObject *)future, group != self);
+    }
+    restore_error(earlier);
+}
+
 /* ---- Removing ---- */
 
 static PyObject *method_remove(PyObject *op, PyObject *future)
@@ -79,15 +90,16 @@ static PyObject *method_remove(PyObject *op, PyObject *future)
 /* The group is the done-callback of its futures. */
 static PyObject *group_call(PyObject *op, PyObject *args, PyObject *Py_UNUSED(kwargs))
 {
-    const ModuleState *state = ((Group *)op)->state;
+    const Group *self = (Group *)op;
     PyObject *object;
     if (!PyArg_UnpackTuple(args, "Group", 1, 1, &object)) {
         return NULL;
     }
-    const Future *future = future_is_plain(state, object) ? (Future *)object : NULL;
-    return future && !future->has_failed && !future->is_in_call
-               ? method_remove(op, object)
-               : PyObject_CallMethodOneArg(op, state->str.note_done, object);
+    const Future *future = future_is_plain(self->state, object) ? (Future *)object : NULL;
+    bool is_uneventful = future && !future->has_failed && !future->is_in_call &&
+                         (future_stored_phase(future) == FINISHED || self->is_cancelled);
+    return is_uneventful ? method_remove(op, object)
+                         : PyObject_CallMethodOneArg(op, self->state->str.note_done, object);
 }
 
 /* ---- Leaving ---- */
@@ -119,17 +131,21 @@ static PyObject *method_open(PyObject *op, PyObject *Py_UNUSED(ignored))
     Py_RETURN_NONE;
 }
 
-static PyObject *method_close(PyObject *op, PyObject *on_empty)
+static PyObject *method_close(PyObject *op, PyObject *args)
 {
     Group *self = (Group *)op;
-    if (!future_check(self->state, on_empty)) {
-        return PyErr_Format(PyExc_TypeError, "%R is not a tpool future", on_empty);
+    PyObject *on_empty;
+    int tells_of_submissions;
+    if (!PyArg_ParseTuple(args, "O!p:close", self->state->future_type, &on_empty,
+                          &tells_of_submissions)) {
+        return NULL;
     }
     ObjectLock lock;
     lock_object(&lock, self);
     bool closes = is_empty(self);
     PyObject *earlier = self->on_empty;
     self->on_empty = closes ? NULL : Py_NewRef(on_empty);
+    self->tells_of_submissions = tells_of_submissions;
     self->is_open &= !closes;
     unlock_object(&lock);
     Py_XDECREF(earlier);
@@ -175,7 +191,7 @@ static void group_dealloc(PyObject *op)
 /* tpool/_core.pyi describes these. */
 static PyMethodDef group_methods[] = {
     {"open", method_open, METH_NOARGS, NULL},
-    {"close", method_close, METH_O, NULL},
+    {"close", method_close, METH_VARARGS, NULL},
     {"newest", method_newest, METH_NOARGS, NULL},
     {"remove", method_remove, METH_O, NULL},
     {0},
@@ -183,6 +199,7 @@ static PyMethodDef group_methods[] = {
 
 static PyMemberDef group_members[] = {
     {"futures", T_OBJECT, offsetof(Group, futures), READONLY, NULL},
+    {"parent", T_OBJECT, offsetof(Group, parent), READONLY, NULL},
     {"is_cancelled", T_BOOL, offsetof(Group, is_cancelled), 0, NULL},
     {0},
 };

@@ -16,8 +16,9 @@ typedef struct Group {
     atomic_bool is_cancelled;
     /* Guarded by this object's lock. */
     bool is_open;
-    size_t submitting;  /* futures that are on their way into `futures` */
-    PyObject *on_empty; /* a future to finish once there are none of either, or NULL */
+    size_t submitting;         /* futures that are on their way into `futures` */
+    PyObject *on_empty;        /* a future to finish once there are none of either, or NULL */
+    bool tells_of_submissions; /* `on_empty` is also finished when a submission ends */
 } Group;
 
 Group *group_new(ModuleState *state, Group *parent);
@@ -25,5 +26,7 @@ Group *group_new(ModuleState *state, Group *parent);
 int group_begin_submit(Group *self);
 /* Adds the future that the submission has returned, and returns it. NULL stands for its error. */
 PyObject *group_end_submit(Group *self, PyObject *future, bool may_fail);
+/* Adds a task that was accepted although its submission raises, here and to the parents. */
+void group_adopt(Group *self, Future *future);
 
 #endif

@@ -28,7 +28,8 @@ typedef struct {
     bool is_async;     /* the task waits for room, not the thread */
     /* About how the task reaches the core. */
     Group *group;        /* that its future joins, or NULL */
-    bool may_fail;       /* without failing that group */
+    Group *adopter;      /* the innermost group that is submitting it, or NULL */
+    bool may_fail;       /* without failing `group` */
     bool is_detached;    /* for execute(): nobody gets the future */
     bool is_held;        /* make the future, but leave its admission to _tpool_admit */
     bool skips_override; /* it has been through any overridden `submit` already */
@@ -39,7 +40,8 @@ typedef struct {
     X((options)->task.context); \
     X((options)->task.key); \
     X((options)->revoked); \
-    X((options)->group)
+    X((options)->group); \
+    X((options)->adopter)
 
 /* The C part of an Executor, and of a view of one. */
 typedef struct Submitter {
@@ -56,6 +58,7 @@ typedef struct {
     PyObject *threads;   /* the pool's WorkerThreads, since an abandoned worker outlives those */
     PyObject *variables; /* what the initializer set, for call_invoke */
     tp_time last_yield;
+    size_t items; /* how many of batches it has begun, which tells one from the next */
 } Worker;
 
 static inline Submitter *executor_of(Submitter *self)

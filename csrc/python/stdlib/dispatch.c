@@ -134,6 +134,7 @@ static PyObject *submit_in_group(const Dispatch *dispatch, const CallView *view)
     }
     Dispatch outer = *dispatch;
     outer.options.group = group->parent;
+    outer.options.adopter = outer.options.adopter ? outer.options.adopter : group;
     outer.options.may_fail = true; /* the parent hears of a failure when this group is left */
     PyObject *future = group->is_cancelled ? raise_status(group->state, TP_CANCELLED)
                                            : dispatch_submit(&outer, view);
