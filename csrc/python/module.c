@@ -66,11 +66,13 @@ static PyObject *module_current_task(PyObject *module, PyObject *Py_UNUSED(ignor
 {
     const tp_worker *worker = tp_current_worker();
     tp_task *task = worker ? tp_worker_task(worker) : NULL;
-    const Pool *pool = task ? ((Worker *)tp_worker_data(worker))->pool : NULL;
-    if (!pool || pool->module != module) {
+    const Worker *self = task ? tp_worker_data(worker) : NULL;
+    if (!self || self->pool->module != module) {
         Py_RETURN_NONE;
     }
-    return PyTuple_Pack(2, pool, task->kind == TP_BATCH ? Py_None : (PyObject *)future_of(task));
+    return task->kind == TP_BATCH
+               ? Py_BuildValue("O(kn)", self->pool, PyThread_get_thread_ident(), self->items)
+               : PyTuple_Pack(2, self->pool, future_of(task));
 }
 
 static PyMethodDef module_functions[] = {

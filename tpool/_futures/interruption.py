@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from typing import Any, final
+from typing import final
 
 from .. import _core
 from .._support.report import call_and_log
@@ -17,10 +17,10 @@ class _Scope:
     takes as it is left.
     """
 
-    __slots__ = ("_future", "_key", "_pool", "armed", "blocks", "lock", "shields")
+    __slots__ = ("_pool", "_task", "armed", "blocks", "lock", "shields")
 
-    def __init__(self, pool: _core.Pool, future: _core.FutureBase[Any] | None, key: object) -> None:
-        self._pool, self._future, self._key = pool, future, key
+    def __init__(self, pool: _core.Pool, task: object) -> None:
+        self._pool, self._task = pool, task
         self.lock = threading.RLock()
         self.armed: dict[on_interrupt, Callable[[], object]] = {}  # outermost first
         self.blocks = self.shields = 0
@@ -32,25 +32,24 @@ class _Scope:
                     call_and_log(self.armed.popitem()[1])
 
     def _is_interrupted(self) -> bool:
-        is_flagged = self._future is not None and self._future._tpool_is_interrupted
+        """An item of a map may have no future. Only the pool's stopping can interrupt it."""
+        is_flagged = isinstance(self._task, _core.FutureBase) and self._task._tpool_is_interrupted
         return is_flagged or self._pool.state >= State.STOP
 
     def is_current(self) -> bool:
-        return _core.current_task() == (self._pool, self._future)
+        return _core.current_task() == (self._pool, self._task)
 
     def leave(self) -> None:
         self.blocks -= 1
         if not self.blocks:
-            del self._pool.scopes[self._key]
+            self._pool.scopes.pop(self._task, None)  # a forked child has dropped it already
 
 
 def _enter_scope() -> _Scope | None:
-    """An item of a map may have no future. Only the pool's stopping can interrupt it."""
-    if (task := _core.current_task()) is None:
+    if (current := _core.current_task()) is None:
         return None
-    pool, future = task
-    key = threading.get_ident() if future is None else future
-    scope: _Scope = pool.scopes.get(key) or pool.scopes.setdefault(key, _Scope(pool, future, key))
+    pool, task = current
+    scope: _Scope = pool.scopes.get(task) or pool.scopes.setdefault(task, _Scope(pool, task))
     scope.blocks += 1
     return scope
 

@@ -65,7 +65,7 @@ def _after_fork_in_child() -> None:
     """Reset the state that is kept in Python. The C core notices a fork by itself."""
     _core.set_main_thread(threading.get_ident())
     for threads in _all_threads.alive():
-        threads.started.clear()
+        threads.after_fork_in_child()
 
 
 _core.set_main_thread(threading.main_thread().ident or 0)

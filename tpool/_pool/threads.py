@@ -201,6 +201,12 @@ class WorkerThreads:
         if self._on_terminated is not None and (executor := self._executor()) is not None:
             call_and_log(self._on_terminated, executor)
 
+    def after_fork_in_child(self) -> None:
+        """Forget the parent's threads, and the on_interrupt() blocks that they are in."""
+        self.started.clear()
+        if (pool := self.pool()) is not None:
+            pool.scopes.clear()
+
     def is_caller_starting(self) -> bool:
         """Return whether the caller is a thread of this pool that has not yet become a worker."""
         return _includes_caller(self._starting.alive())
