@@ -1,9 +1,11 @@
 """Small tasks, and ways of submitting them, that these tests share."""
 
 import asyncio
+import itertools
 import operator
 import queue
 import threading
+from unittest import mock
 
 import pytest
 from support import PATIENCE, eventually, occupy
@@ -111,3 +113,92 @@ DOORS = {
     "run": lambda pool, fn: asyncio.run(_through_run(pool, fn)),
     "options": lambda pool, fn: pool.options().submit(fn).result(),
 }
+
+
+def _error_through_execute(pool, fn):
+    box = queue.SimpleQueue()
+    with mock.patch("threading.excepthook", lambda args: box.put(args.exc_value)):
+        pool.execute(fn)
+        raise box.get(timeout=PATIENCE)
+
+
+def _through_live_map(pool, fn):
+    return next(pool.map_unordered(operator.call, (each for each in [fn]), live=True))
+
+
+def _through_group(pool, fn):
+    with pool.group() as group:
+        future = group.submit(fn)
+    return future.result(0)
+
+
+DOORS_FOR_ERRORS = DOORS | {
+    "execute": _error_through_execute,
+    "live map": _through_live_map,
+    "group": _through_group,
+}
+
+
+def error_through(name, pool, fn):
+    """Return the one error that comes of submitting fn in this way."""
+    with pytest.raises(Exception) as caught:  # noqa: PT011
+        DOORS_FOR_ERRORS[name](pool, fn)
+    [error] = getattr(caught.value, "exceptions", [caught.value])
+    return error
+
+
+class Stuck:
+    """A task that ignores interruption, and returns only once it is released."""
+
+    def __init__(self):
+        self.started, self.released = threading.Event(), threading.Event()
+        self.thread = None
+        self.has_returned = False
+
+    def __call__(self):
+        self.thread = threading.current_thread()
+        self.started.set()
+        self.released.wait(2 * PATIENCE)
+        self.has_returned = True
+
+    def start_on(self, pool):
+        future = pool.submit(self)
+        assert self.started.wait(PATIENCE)
+        return future
+
+
+def time_out(pool, task):
+    """Return the future of a Stuck task that has timed out.
+
+    On a busy machine the deadline can come before the call, which is then not made.
+    """
+    for timeout in (MOMENT * 2**n for n in itertools.count()):
+        future = pool.options(task_timeout=timeout).submit(task)
+        assert isinstance(future.exception(PATIENCE), tpool.TaskTimeout)
+        if task.started.wait(10 * timeout):
+            return future
+
+
+def thread_names(pool):
+    return sorted(t.name for t in threading.enumerate() if t.name.startswith(pool.name))
+
+
+_BOUNDED_QUEUES = {
+    "linked": tpool.LinkedBlockingQueue,
+    "ring": tpool.ArrayBlockingQueue,
+    "deque": tpool.LinkedBlockingDeque,
+    "priority": tpool.PriorityBlockingQueue,
+    "delay": tpool.DelayQueue,
+}
+_POLICIES = ("abort", "caller_runs", "discard", "discard_oldest", "block", "handler")
+_SENSELESS = {("priority", "discard_oldest"), ("delay", "discard_oldest"), ("delay", "caller_runs")}
+SETUPS = [each for each in itertools.product(_BOUNDED_QUEUES, _POLICIES) if each not in _SENSELESS]
+
+
+def options_for(setup, capacity):
+    """A pool's options for one of SETUPS. The handler drops the task."""
+    kind, policy = setup
+    return {
+        "queue": _BOUNDED_QUEUES[kind](capacity),
+        "on_reject": echo if policy == "handler" else policy,
+    }

@@ -2,10 +2,11 @@
 
 import concurrent.futures
 import contextlib
+import gc
 import threading
 
 import pytest
-from calls import DOORS, Job
+from calls import DOORS, SETUPS, Job, Stuck
 from support import eventually
 
 import tpool
@@ -74,3 +75,61 @@ def mid_map(given, gate):
         return mapped, job.started
 
     return start
+
+
+@pytest.fixture(params=SETUPS, ids="-".join)
+def setup(request):
+    """The names of a queue that has a capacity and of a policy, for calls.options_for."""
+    return request.param
+
+
+@pytest.fixture
+def make_stuck(make_pool):
+    """make_stuck(): a Stuck task that is released before the test's pools are stopped."""
+    tasks = []
+
+    def make():
+        tasks.append(Stuck())
+        return tasks[-1]
+
+    yield make
+    for task in tasks:
+        task.released.set()
+
+
+@pytest.fixture
+def stuck(make_stuck):
+    return make_stuck()
+
+
+class Forwarding(tpool.Executor):
+    def submit(self, fn, /, *args, **kwargs):
+        return super().submit(fn, *args, **kwargs)
+
+
+class Wrapping(tpool.Executor):
+    def submit(self, fn, /, *args, **kwargs):
+        return super().submit(lambda: fn(*args, **kwargs))
+
+
+@pytest.fixture(params=["plain", "forwarding override", "wrapping override", "patch"])
+def any_submit(request, monkeypatch):
+    """The class of a pool, with each kind of `submit` in turn."""
+    standard = concurrent.futures.ThreadPoolExecutor
+    original = standard.submit
+
+    def patch(self, fn, /, *args, **kwargs):
+        return original(self, lambda: fn(*args, **kwargs))
+
+    if request.param == "patch":
+        monkeypatch.setattr(standard, "submit", patch)
+    overrides = {"forwarding override": Forwarding, "wrapping override": Wrapping}
+    return overrides.get(request.param, tpool.Executor)
+
+
+@pytest.fixture
+def log(caplog):
+    """caplog, without the unread errors of earlier tests' garbage."""
+    gc.collect()
+    caplog.clear()
+    return caplog

@@ -27,6 +27,17 @@ RESIZABLE = [
     ("on_reject", 3, TypeError, "'abort'.*'block'.*handler"),
 ]
 FLAGS = ["daemon", "propagate_context", "cancel_on_exit_error", "log_unread_errors", "timings"]
+TIMEOUTS = [
+    (name, *case)
+    for name in ("task_timeout", "queue_timeout")
+    for case in [
+        (0, ValueError, "more than 0"),
+        (-1.0, ValueError, "more than 0"),
+        (timedelta(0), ValueError, "more than 0"),
+        (math.nan, ValueError, "number of seconds"),
+        ("1s", TypeError, "seconds or a timedelta"),
+    ]
+]
 FIXED = [
     ("growth", "eager", ValueError, "'threads_first', 'queue_first'"),
     ("growth", True, TypeError, "'threads_first', 'queue_first'"),
@@ -38,6 +49,10 @@ FIXED = [
     ("block_timeout", -1, ValueError, "0 seconds or more"),
     ("block_timeout", "1s", TypeError, "seconds or a timedelta"),
     ("block_timeout", 1, ValueError, "on_reject='block'"),
+    *TIMEOUTS,
+    ("abandon_after", -1, ValueError, "0 seconds or more"),
+    ("abandon_after", math.nan, ValueError, "number of seconds"),
+    ("abandon_after", "1s", TypeError, "seconds or a timedelta"),
     *[(name, 3, TypeError, "callable") for name in ("initializer", "thread_factory", "finalizer")],
     *[(name, "no", TypeError, "True or False") for name in FLAGS],
 ]
@@ -80,6 +95,51 @@ def test_a_bad_option_of_resize(make_pool, option, value, error, accepted):
 def test_a_bad_combination(options, message):
     with pytest.raises(ValueError, match=message):
         tpool.Executor(2, **options)
+
+
+@pytest.mark.parametrize(
+    COLUMNS,
+    [
+        *TIMEOUTS,
+        ("key", [], TypeError, "hashable"),
+        ("key", ([],), TypeError, "hashable"),
+        ("limit", 0, ValueError, "1 or more"),
+        ("limit", -math.inf, TypeError, "integer"),
+        ("limit", 1.5, TypeError, "integer"),
+        ("limit", True, TypeError, "integer"),
+        ("rate", 0, ValueError, "more than 0"),
+        ("rate", -0.5, ValueError, "more than 0"),
+        ("rate", math.nan, ValueError, "more than 0"),
+        ("rate", "5/s", TypeError, "tasks a second"),
+        ("rate", timedelta(seconds=1), TypeError, "tasks a second"),
+        ("rate", True, TypeError, "tasks a second"),
+    ],
+)
+def test_a_bad_option_of_a_task(make_pool, option, value, error, accepted):
+    with pytest.raises(error, match=f"{option}.*{accepted}"):
+        make_pool(1).options(**{"key": "key", option: value})
+
+
+@pytest.mark.parametrize("option", ["limit", "rate"])
+def test_a_limit_or_rate_needs_a_key(make_pool, option):
+    with pytest.raises(ValueError, match=f"{option}.*key="):
+        make_pool(1).options(**{option: 2})
+
+
+def test_an_option_in_the_wrong_place(make_pool):
+    with pytest.raises(TypeError, match=r"task_timeout.*not 'abandon_after'"):
+        make_pool(1).options(abandon_after=1)
+    with pytest.raises(TypeError, match="key"):
+        tpool.Executor(key="key")
+    with pytest.raises(TypeError, match=r"pool\.group\(\)"):
+        tpool.TaskGroup()
+
+
+@pytest.mark.parametrize("huge", [2**63 - 1, 10**400])
+def test_a_huge_value_is_no_limit(make_pool, huge):
+    pool = make_pool(1, task_timeout=huge, queue_timeout=huge, abandon_after=huge)
+    view = pool.options(key="key", limit=huge, rate=huge, task_timeout=huge, queue_timeout=huge)
+    assert list(view.map(abs, [-1, -2])) == [1, 2]
 
 
 def test_a_queue_serves_one_pool_and_a_failed_construction_does_not_use_it_up(make_pool):

@@ -212,7 +212,7 @@ def test_exit_cancels_periodic_tasks_and_still_runs_one_shot_ones():
     output = assert_exits_cleanly("""
         import tpool
         pool = tpool.ScheduledExecutor(1)
-        periodic = pool.schedule_at_fixed_rate(0, 0.001, int)
+        periodic = pool.schedule_with_fixed_delay(0, 0.001, int)
         periodic.add_done_callback(lambda future: print(future.cancelled(), end=""))
         pool.schedule(0.05, lambda: print(" ran ", end=""))
     """)

@@ -8,6 +8,7 @@ pool is shut down after some thousands of tasks.
 
 Some tasks submit others and wait for them, so the pool needs spare workers. Halfway through a
 pool's life the threads pause, and quick tasks are followed by some that need all of its workers.
+Some bursts have keys, rates and deadlines, in a group or not, and some pools abandon tasks.
 """
 
 import argparse
@@ -57,7 +58,7 @@ class Planned(Exception):
 
 def run_or_drop(task, pool):
     if task.args[0] % 2:
-        task.run()
+        run_unless_controlled(task)
 
 
 def on_reject(policy):
@@ -116,14 +117,14 @@ class Burst:
             self.runs.append(number)
             children = Burst(1 + len(offspring) % 3)
             offspring.append(children)
-            children.submit_to(pool, partial(children.nesting, pool, offspring, depth - 1))
+            children.submit_to(pool.submit, partial(children.nesting, pool, offspring, depth - 1))
             NESTED_WAITS[len(offspring) % len(NESTED_WAITS)](list(children.futures.values()))
             return number
         return self.plain(number)
 
-    def submit_to(self, pool, fn):
+    def submit_to(self, submit, fn):
         """Stop at the first refusal, and return whether there was one."""
-        submit, futures = pool.submit, self.futures
+        futures = self.futures
         for number in range(self.count):
             try:
                 futures[number] = submit(fn, number)
@@ -153,20 +154,83 @@ class Burst:
         return len(expected)
 
 
+class ControlledBurst(Burst):
+    """Tasks that share a few keys, and may time out, expire or be abandoned."""
+
+    KEYS = 3
+
+    def __init__(self, count, limit):
+        super().__init__(count)
+        self.limit = limit
+        self.inside = [[] for _ in range(self.KEYS)]
+        self.faults = []  # since the outcome of a task that is late is dropped
+
+    def keyed(self, number):
+        inside, is_left = self.inside[number % self.KEYS], []
+        inside.append(number)
+        try:
+            if len(inside) > self.limit:
+                self.faults.append(f"{inside} overlap")
+            with tpool.on_interrupt(lambda: is_left and self.faults.append("a late callback")):
+                if number % 32 == 3:
+                    with tpool.shield():
+                        tpool.sleep(2e-4)
+                return self.moody(number)
+        finally:
+            is_left.append(True)
+            inside.remove(number)
+
+    def submit(self, view, rng, fn, number):
+        return view.options(
+            key=(id(self), number % self.KEYS),
+            limit=self.limit,
+            rate=rng.choice((None, None, 1e5)),
+            task_timeout=rng.choice((None, None, 1e-4, 60)),
+            queue_timeout=rng.choice((None, None, 1e-3, 60)),
+        ).submit(fn, number)
+
+    def audit(self):
+        """A task that timed out or was abandoned may not have been called. Return how many ran."""
+        runs = self.runs.copy()
+        assert not self.faults, self.faults
+        assert len(set(runs)) == len(runs), runs
+        for number, future in self.futures.items():
+            error = None if future.cancelled() else future.exception(0)
+            if future.cancelled() or isinstance(error, tpool.QueueTimeout | tpool.BrokenThreadPool):
+                assert number not in runs, (number, future)
+            elif not isinstance(error, tpool.TaskTimeout | tpool.Interrupted):
+                assert number in runs, (number, future)
+                assert isinstance(error, Planned) or future.result() == number
+        for key in range(self.KEYS if self.limit == 1 else 0):
+            order = [number for number in runs if number % self.KEYS == key]
+            assert order == sorted(order), order
+        return len(runs)
+
+
+def run_unless_controlled(task):
+    """Task.run() knows nothing of keys, so such a task is dropped."""
+    if getattr(task.fn, "__func__", None) is not ControlledBurst.keyed:
+        task.run()
+
+
 class Client:
     """One thread's dealings with a pool."""
 
-    def __init__(self, pool, queue, seed):
-        self.pool, self.queue = pool, queue
+    def __init__(self, pool, queue, share_controlled, seed):
+        self.pool, self.queue, self.share_controlled = pool, queue, share_controlled
         self.random = random.Random(seed)
         self.tally = collections.Counter()
         self.runs_of_maps = []  # complete only once the pool has terminated
         self.offspring = []  # the bursts that tasks submit, which can outlast those tasks
+        self.controlled = []  # whose calls can outlast their futures
 
     def work(self, quota):
         while self.tally["tasks"] < quota and not self.pool.is_shutdown:
-            burst = Burst(self.random.randint(1, LARGEST_BURST))
-            (self.map if self.random.random() < 0.2 else self.submit)(burst)
+            count, dice = self.random.randint(1, LARGEST_BURST), self.random.random()
+            if dice < self.share_controlled:
+                self.control(burst := ControlledBurst(count, self.random.choice((1, 1, 2))))
+            else:
+                (self.map if dice > 0.8 else self.submit)(burst := Burst(count))
             self.tally["tasks"] += burst.count
 
     def view(self):
@@ -184,7 +248,7 @@ class Client:
 
     def submit(self, burst):
         fn = self.choose_task(burst)
-        self.tally["refused"] += burst.submit_to(self.view(), fn)
+        self.tally["refused"] += burst.submit_to(self.view().submit, fn)
         futures = list(burst.futures.values())
         for future in self.random.sample(futures, len(futures) // 16):
             self.random.choice((tpool.Future.cancel, tpool.Future.interrupt, burst.watch))(future)
@@ -192,6 +256,36 @@ class Client:
         self.wait_for(futures)
         ran = burst.audit()
         self.tally.update(ran=ran, cancelled=len(futures) - ran, offered=burst.count)
+
+    def control(self, burst):
+        if self.random.random() < 0.5:
+            self.submit_controlled(burst, self.view())
+            self.wait_for(list(burst.futures.values()))
+        else:
+            self.submit_in_group(burst)
+        self.controlled.append(burst)
+
+    def submit_controlled(self, burst, view):
+        submit = partial(burst.submit, view, self.random)
+        self.tally["refused"] += burst.submit_to(submit, burst.keyed)
+        for future in self.random.sample(list(burst.futures.values()), len(burst.futures) // 16):
+            future.interrupt()
+        self.disturb()
+
+    def submit_in_group(self, burst):
+        errors = ()
+        try:
+            with self.view().group(cancel_on_error=self.random.random() < 0.3) as group:
+                self.submit_controlled(burst, group)
+                if self.random.random() < 0.2:
+                    group.cancel()
+        except ExceptionGroup as raised:
+            errors = raised.exceptions
+        held = [future.exception(0) for future in burst.futures.values() if not future.cancelled()]
+        failures = {error for error in held if error and not isinstance(error, tpool.Interrupted)}
+        stops = tpool.Interrupted | tpool.CancelledError
+        assert failures == {error for error in errors if not isinstance(error, stops)}, errors
+        assert not any(burst.inside) or self.pool.stats().abandoned, burst.inside
 
     def map(self, burst):
         """A map stops at its first cancelled item, and then some others may still be running."""
@@ -231,7 +325,7 @@ class Client:
         """Dropped one by one, since the traceback of one that fails keeps this frame."""
         while tasks:
             if self.random.random() < 0.9:
-                tasks.pop().run()
+                run_unless_controlled(tasks.pop())
             else:
                 tasks.pop()
 
@@ -323,9 +417,22 @@ def run_clients(pool, clients, quota, rng):
     return in_pause[0]
 
 
+def audit_failures(stats, clients):
+    """The counts agree with the futures. Return how many tasks may have failed without running."""
+    bursts = [burst for client in clients for burst in client.controlled]
+    futures = [future for burst in bursts for future in burst.futures.values()]
+    errors = collections.Counter(type(each.exception()) for each in futures if not each.cancelled())
+    assert (stats.timed_out, stats.expired) == (
+        errors[tpool.TaskTimeout],
+        errors[tpool.QueueTimeout],
+    ), (stats, errors)
+    return stats.timed_out + stats.expired + stats.abandoned + errors[tpool.BrokenThreadPool]
+
+
 def torment(queue, policy, tasks, seed):
     """Live one pool's life, which the first client to finish ends. Return the counts."""
     rng = random.Random(f"{queue} {policy} {seed}")
+    share_controlled = rng.choice((0, 0.3))
     pool = tpool.Executor(
         thread_name_prefix=POOL_NAME,
         queue=QUEUES[queue](capacity(rng)),
@@ -335,18 +442,24 @@ def torment(queue, policy, tasks, seed):
         timings=rng.random() < 0.2,
         adaptive=rng.random() < 0.7,
         log_unread_errors=False,
+        abandon_after=rng.choice((None, 1e-4)) if share_controlled else None,
         **sizes(rng, queue),
     )
-    clients = [Client(pool, queue, rng.random()) for _ in range(CLIENTS)]
+    clients = [Client(pool, queue, share_controlled, rng.random()) for _ in range(CLIENTS)]
     in_pause = run_clients(pool, clients, tasks / CLIENTS, rng)
     pool.shutdown()
+    for thread in threading.enumerate():  # those of abandoned tasks
+        if thread.name.startswith(POOL_NAME):
+            thread.join()
     tally = sum((client.tally for client in clients), collections.Counter())
     maps = [runs for client in clients for runs in client.runs_of_maps]
     assert all(len(set(runs)) == len(runs) for runs in maps), maps
     stats = pool.stats()
     tally["nested"] = sum(burst.audit() for client in clients for burst in client.offspring)
-    ran = tally["ran"] + tally["nested"] + in_pause + sum(map(len, maps))
-    assert stats.succeeded + stats.failed <= ran, (stats, tally)
+    tally["controlled"] = sum(burst.audit() for client in clients for burst in client.controlled)
+    tally.update(timed_out=stats.timed_out, expired=stats.expired, abandoned=stats.abandoned)
+    ran = tally["ran"] + tally["nested"] + tally["controlled"] + in_pause + sum(map(len, maps))
+    assert stats.succeeded + stats.failed <= ran + audit_failures(stats, clients), (stats, tally)
     assert stats.state == tpool.State.TERMINATED, stats
     assert (stats.workers, stats.queued, stats.running, stats.blocked_submitters) == (0,) * 4, stats
     assert stats.submitted == stats.succeeded + stats.failed + stats.cancelled, stats

@@ -40,10 +40,15 @@ class Trial:
         self.gate, started = threading.Lock(), threading.Lock()
         self.gate.acquire()
         started.acquire()
-        self.pool.submit(lambda: (started.release(), self.gate.acquire()))
+        self.running = self.pool.submit(self.hold, started)
         started.acquire()
         self.queued = self.pool.submit(self.note, "queued")
         concurrent.futures.wait([self.queued], 0)  # gives it a condition, which ending it takes
+
+    def hold(self, started):
+        with tpool.on_interrupt(int):
+            started.release()
+            self.gate.acquire()
 
     def variadic(self, *args, **kwargs):
         self.note("new")
@@ -61,7 +66,8 @@ class Trial:
         assert not tpool.wait([self.queued], PATIENCE).not_done
         if not self.pool.is_shutdown:
             self.pool.resize(on_reject="block")
-            assert self.pool.submit(abs, -7).result(PATIENCE) == 7
+            for key in (None, "key", ("key", self)):
+                assert self.pool.options(key=key).submit(abs, -7).result(PATIENCE) == 7
         self.pool.shutdown()
         if self.queued.cancelled():
             assert "queued" not in self.runs
@@ -82,6 +88,34 @@ def run_in_loop(trial):
         trial.pool.run(trial.note, "new")
     finally:
         asyncio._set_running_loop(None)
+
+
+def submit_with_key(trial):
+    trial.pool.options(key=("key", trial), limit=2, task_timeout=PATIENCE).submit(trial.note, "new")
+
+
+def cancel_group(trial):
+    group = trial.pool.group()
+    group.__enter__()
+    inner = group.group()
+    inner.__enter__()
+    inner.options(key="key").submit(trial.note, "cancelled")
+    group.cancel()
+    inner.__exit__(None, None, None)
+    group.__exit__(None, None, None)
+
+
+def submit_in_group(trial):
+    trial.pool.group().__enter__().submit(trial.note, "new")
+
+
+def expire(trial):
+    """Polls, so that the timer thread makes the last of the allocations."""
+    future = trial.pool.options(queue_timeout=1e-4).submit(trial.note, "new")
+    while not future.done():
+        time.sleep(0)
+    with contextlib.suppress(tpool.QueueTimeout):
+        future.result()
 
 
 # Each is the pool's options, the call, and how often its new task runs if it succeeds.
@@ -114,6 +148,11 @@ SCENARIOS = {
     "resize": ({}, lambda t: t.pool.resize(capacity=5), 0),
     "look": ({"timings": True}, lambda t: (t.pool.stats(), t.pool.running_tasks()), 0),
     "construct": ({}, lambda t: tpool.Executor(2, queue=tpool.ArrayBlockingQueue(4)), 0),
+    "key": ({"task_timeout": PATIENCE}, submit_with_key, 1),
+    "expire": ({"task_timeout": PATIENCE}, expire, 0),
+    "group": ({}, submit_in_group, 1),
+    "cancel_group": ({}, cancel_group, 0),
+    "interrupt": ({"abandon_after": PATIENCE}, lambda t: t.running.interrupt(), 0),
     "worker": ({"kind": Hooked, "propagate_context": True}, Trial.let_go_and_wait, 0),
 }
 # These two versions free a code object twice when they cannot allocate a function for it.

@@ -123,7 +123,7 @@ def test_parents_schedules_and_taken_tasks_do_not_run_in_the_child():
         pool = tpool.ScheduledExecutor(1)
         hold(pool)
         futures = [pool.submit(runs.append, "taken"), pool.schedule(0, runs.append, "once"),
-                   pool.schedule_at_fixed_rate(0, 0.001, runs.append, "periodic")]
+                   pool.schedule_with_fixed_delay(0, 0.001, runs.append, "periodic")]
         task = pool.queue.take()
 
         def check():
@@ -253,3 +253,89 @@ def test_fork_beside_a_busy_pool():
             churner.join()
     """
     assert not run_forking(program, rounds=size(20, 1000))
+
+
+def test_child_has_none_of_the_parents_keys_deadlines_or_abandoned_tasks():
+    assert not run_forking("""
+        import logging
+        logging.disable()
+        pool = tpool.Executor(2, task_timeout=3600, abandon_after=0)
+        view = pool.options(key=("key",), rate=1 / 3600)
+        abandoned = hold(pool)
+        abandoned.interrupt(), abandoned.exception()
+        futures = [hold(view), view.options(queue_timeout=3600).submit(runs.append, "held")]
+        def check():
+            assert all(is_broken(future.result) for future in futures)
+            assert view.submit(abs, -7).result() == 7
+            late = pool.options(task_timeout=0.001).submit(tpool.sleep, 3600)
+            assert isinstance(late.exception(), tpool.TaskTimeout)
+            pool.shutdown()
+            assert (pool.stats().submitted, runs) == (2, [])
+        in_child(check)
+        assert futures[1].cancel()
+        gate.set()
+    """)
+
+
+def test_stopping_the_childs_pool_calls_none_of_the_parents_callbacks():
+    """They would shut the sockets that the parent is using."""
+    assert run_forking("""
+        pool, inside = tpool.Executor(2), threading.Semaphore(0)
+        def task(_=None):
+            with tpool.on_interrupt(lambda: os.write(1, b"called ")):
+                inside.release()
+                gate.wait(PATIENCE)
+        pool.submit(task), pool.map(task, [None])
+        inside.acquire(), inside.acquire()
+        in_child(pool.shutdown_now)
+        os.write(1, b"forked ")
+        pool.shutdown_now()
+        gate.set()
+    """) == ["forked", "called", "called"]
+
+
+def test_task_can_fork_inside_its_blocks():
+    assert not run_forking("""
+        def task():
+            with tpool.on_interrupt(int), tpool.shield():
+                child = fork()
+            return reap(child) if child else os._exit(0)
+        pool = tpool.Executor(1, task_timeout=3600, abandon_after=1)
+        pool.options(key="key").submit(task).result()
+    """)
+
+
+def test_child_that_leaves_a_group_does_not_wait_for_the_parents_tasks():
+    assert not run_forking("""
+        try:
+            with tpool.Executor(1).group() as group:
+                hold(group), group.submit(runs.append, "queued")
+                if child := fork():
+                    reap(child)
+                    gate.set()
+        except* tpool.BrokenThreadPool:
+            os._exit(len(runs))
+        assert child and runs == ["queued"]
+    """)
+
+
+@scales
+def test_fork_while_timers_fire():
+    program = """
+        pool = tpool.Executor(2, queue_timeout=1e-4, task_timeout=1e-4, log_unread_errors=False)
+        def churn():
+            while not gate.is_set():
+                view = pool.options(key=len(runs) % 3, rate=1e4)
+                runs.append(tpool.wait([view.submit(tpool.sleep, 1) for _ in range(5)]) and None)
+        def check():
+            view = pool.options(key=0, rate=1e4, queue_timeout=1e999)
+            assert isinstance(view.submit(tpool.sleep, 3600).exception(), tpool.TaskTimeout)
+            pool.shutdown()
+        churner = threading.Thread(target=churn)
+        churner.start()
+        for _ in range(forks):
+            in_child(check)
+        gate.set()
+        churner.join()
+    """
+    assert not run_forking(program, forks=size(30, 3000))

@@ -72,13 +72,15 @@ def take(pool, token):
             task.run()
 
 
-def reject(pool, token):
+def reject(pool, token, **options):
     with held(pool):
         for policy in ("abort", "caller_runs", "discard", "discard_oldest", echo):
+            if policy == "caller_runs" and options:
+                continue  # it would wait for room
             pool.resize(capacity=1, on_reject=policy)
             for _ in range(ROUND // 5):
                 with contextlib.suppress(tpool.RejectedError):
-                    pool.submit(echo, token)
+                    pool.options(**options).submit(echo, token)
         pool.queue.drain()
 
 
@@ -134,6 +136,67 @@ def run(pool, token):
     asyncio.run(gather())
 
 
+def keys(pool, token):
+    with held(pool):
+        futures = [
+            pool.options(key=(token, n % 50), limit=2, rate=1e6).submit(echo, token)
+            for n in range(ROUND)
+        ]
+        for future in futures[::3]:
+            future.cancel()
+        pool.queue.take().run()
+    tpool.wait(futures)
+
+
+def rejected_keys(pool, token):
+    reject(pool, token, key=(token,), rate=1e6, queue_timeout=PATIENCE)
+
+
+def expiry(pool, token):
+    with held(pool):
+        futures = submit_round(pool.options(key=token, queue_timeout=1e-4), echo, token)
+        futures[0].add_done_callback(lambda _: token)
+        tpool.wait(futures)
+
+
+def await_interruption(token):
+    with tpool.on_interrupt(lambda: token):
+        with tpool.shield():
+            pass
+        tpool.sleep(PATIENCE)
+
+
+def timeout(pool, token):
+    tpool.wait(submit_round(pool.options(task_timeout=1e-4), await_interruption, token))
+
+
+def blocks_in_a_map(pool, token):
+    def item(token):
+        with tpool.on_interrupt(lambda: token), tpool.shield():
+            return token
+
+    list(pool.map(item, [token] * ROUND))
+
+
+def groups(pool, token):
+    for fn in [echo, fail, await_interruption] * (ROUND // 15):
+        with contextlib.suppress(ExceptionGroup), pool.group() as outer, outer.group() as inner:
+            for _ in range(5):
+                inner.options(key=token, task_timeout=1e-3).submit(fn, token)
+
+
+def async_groups(pool, token):
+    async def use():
+        for fn in [echo, fail] * (ROUND // 10):
+            with contextlib.suppress(ExceptionGroup):
+                async with pool.group() as group:
+                    for _ in range(5):
+                        group.run(fn, token)
+
+    run(pool, token)
+    asyncio.run(use())
+
+
 def periodic(pool, token):
     runs, enough = itertools.count(1), threading.Event()
 
@@ -169,6 +232,13 @@ PATHS = [
     mapping,
     nested,
     run,
+    keys,
+    rejected_keys,
+    expiry,
+    timeout,
+    blocks_in_a_map,
+    groups,
+    async_groups,
 ]
 
 
@@ -250,6 +320,64 @@ def test_pools_leak_nothing(ending):
         worker.join()
 
     assert_flat(live, POOLS)
+
+
+@pytest.mark.usefixtures("traced")
+@pytest.mark.parametrize("returns", ["before the pool ends", "after it"])
+def test_pools_that_abandon_tasks_leak_nothing(returns):
+    def live(token):
+        gate = threading.Event()
+        with tpool.Executor(1, task_timeout=PATIENCE, abandon_after=0) as pool:
+            view = pool.options(key=token, rate=1e6)
+            worker = pool.submit(threading.current_thread).result()
+            with view.group() as group:
+                occupy(group, gate)[0].interrupt()
+            view.submit(echo, token)
+            if returns == "before the pool ends":
+                gate.set()
+        del pool, view, group
+        gate.set()
+        worker.join()
+
+    assert_flat(live, POOLS)
+
+
+def through_key(pool, node):
+    node.view = pool.options(key=node, rate=1000)
+    node.future = node.view.submit(int)
+
+
+def through_group(pool, node):
+    with pool.options(key=node).group() as node.outer, node.outer.group() as node.inner:
+        node.future = node.inner.submit(echo, node)
+
+
+def through_failure_in_group(pool, node):
+    try:
+        with pool.group() as node.group:
+            node.group.submit(throw, ValueError(node))
+    except ExceptionGroup as errors:
+        node.errors = errors
+
+
+def through_group_that_is_never_left(pool, node):
+    node.outer = pool.group().__enter__()
+    node.inner = node.outer.group().__enter__()
+    node.inner.submit(throw, ValueError(node))
+
+
+def through_interrupt_callback(pool, node):
+    def task():
+        with node.block:
+            pass
+
+    node.block = tpool.on_interrupt(lambda: node)
+    node.future = pool.submit(task)
+
+
+def through_timeout(pool, node):
+    node.future = pool.options(task_timeout=1e-3).submit(await_interruption, node)
+    node.future.exception().node = node
 
 
 def through_result(pool, node):

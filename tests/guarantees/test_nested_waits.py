@@ -448,3 +448,95 @@ def test_task_shares_no_context_or_handled_exception_with_its_waiter(make_pool, 
             return wait(pool, inner), variable.get(), type(sys.exception())
 
     assert pool.submit(outer).result(PATIENCE) == (("unset", None), "outer", KeyError)
+
+
+# Periodic tasks, keys and idle workers
+
+
+@pytest.mark.parametrize("ender", ["itself", "another task"])
+def test_wait_on_a_periodic_task_gets_a_spare(make_pool, ender):
+    pool, runs = make_pool(1, kind=tpool.ScheduledExecutor, stop_on_error=True), []
+
+    def tick():
+        runs.append(None)
+        if ender == "itself" and len(runs) == 3:
+            raise StopIteration
+
+    def task():
+        periodic = pool.schedule_at_fixed_rate(0, 0.001, tick)
+        if ender == "another task":
+            pool.schedule(0.01, periodic.cancel)
+        return tpool.wait([periodic]).not_done
+
+    assert pool.submit(task).result(PATIENCE) == set()
+    assert runs
+
+
+@pytest.mark.parametrize("length", [1, 2])
+def test_cycle_is_an_error_beside_idle_workers(make_pool, gate, length):
+    pool, futures = make_pool(length + 2), []
+    pool.prestart()
+
+    def join(index):
+        gate.wait(PATIENCE)
+        return futures[(index + 1) % length].result()
+
+    futures += [pool.submit(join, index) for index in range(length)]
+    gate.set()
+    assert {type(future.exception(PATIENCE)) for future in futures} == {tpool.DeadlockError}
+    assert_usable(pool)
+
+
+@pytest.mark.parametrize("workers", [1, 3])
+def test_wait_on_the_tasks_own_key_is_an_error(make_pool, wait, workers):
+    pool = make_pool(workers)
+    pool.prestart()
+    view = pool.options(key="key")
+    assert isinstance(view.submit(wait, view, int).exception(PATIENCE), tpool.DeadlockError)
+    assert_usable(view)
+
+
+def test_leaving_a_group_on_the_tasks_own_key_is_an_error(make_pool):
+    def task():
+        with view.group() as group:
+            group.submit(runs.append, None)
+
+    view, runs = make_pool(2).options(key="key"), []
+    assert isinstance(view.submit(task).exception(PATIENCE), tpool.DeadlockError)
+    assert_usable(view)
+    assert runs == []
+
+
+def test_wait_for_room_behind_the_tasks_own_key_is_rejected(make_pool):
+    view = make_pool(2, queue=0, on_reject="block").options(key="key")
+    assert isinstance(view.submit(view.submit, int).exception(PATIENCE), tpool.RejectedError)
+
+
+def test_tasks_that_wait_on_each_others_keys_get_an_error(make_pool):
+    pool, meeting = make_pool(3), threading.Barrier(2)
+
+    def task(other):
+        meeting.wait(PATIENCE)
+        return pool.options(key=other).submit(int).result()
+
+    futures = [pool.options(key=own).submit(task, other) for own, other in ("ab", "ba")]
+    errors = {type(future.exception(PATIENCE)) for future in futures}
+    assert errors == {tpool.DeadlockError, type(None)}
+
+
+@pytest.mark.parametrize("rate", [None, 200])
+def test_spare_runs_the_tasks_that_are_ahead_in_the_awaited_key(make_pool, wait, rate):
+    pool, order = make_pool(1), []
+    view = pool.options(key="key", rate=rate)
+
+    def task():
+        view.execute(order.append, 1), view.execute(order.append, 2)
+        wait(view, partial(order.append, 3))
+
+    pool.submit(task).result(PATIENCE)
+    assert order == [1, 2, 3]
+
+
+def test_task_may_wait_on_its_own_key_within_the_limit(make_pool, wait):
+    view = make_pool(1).options(key="key", limit=4)
+    assert view.submit(descend, wait, view, 3).result(PATIENCE) == 3

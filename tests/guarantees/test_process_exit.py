@@ -24,7 +24,7 @@ EXITS = {
         pool.map(lambda n: runs.append(time.sleep(0)), range(100))
         for n in range(100):
             pool.submit(runs.append, n)
-        tpool.ScheduledExecutor(1).schedule_at_fixed_rate(0, 1e-4, int)
+        tpool.ScheduledExecutor(1).schedule_with_fixed_delay(0, 1e-4, int)
         tpool.ScheduledExecutor(1).schedule(0.005, runs.append, None)
         import atexit
         atexit.register(lambda: print(len(runs)))
@@ -47,6 +47,63 @@ EXITS = {
         """,
         ["refused"],
     ),
+    "keys and deadlines": (
+        """
+        pool = tpool.Executor(2, task_timeout=3600, abandon_after=3600)
+        view = pool.options(key="key", rate=200)
+        for n in range(3):
+            view.submit(print, n)
+        late = pool.options(task_timeout=0.02).submit(tpool.sleep, 3600)
+        view.submit(lambda: late.exception() and print("timed-out"))
+        pool.options(key="idle", rate=1 / 3600).submit(int)
+        """,
+        ["0", "1", "2", "timed-out"],
+    ),
+    "abandoned": (
+        """
+        import logging
+        logging.disable()
+        def start(pool, seconds):
+            started = threading.Event()
+            future = pool.submit(lambda: (started.set(), time.sleep(seconds)))
+            started.wait()
+            future.interrupt()
+        for seconds in (3600, 0.005, 0.01, 0.02):  # some return while the interpreter is ending
+            start(tpool.Executor(1, abandon_after=0.001), seconds)
+        pool = tpool.Executor(1, abandon_after=0.02)
+        start(pool.options(key="key"), 3600)
+        pool.options(key="key").submit(print, "stranded")
+        pool.submit(print, "replaced")
+        """,
+        ["replaced"],
+    ),
+    "may abandon": (
+        """
+        def close():
+            time.sleep(0.01)
+            print("closed")
+        tpool.Executor(1, abandon_after=0, finalizer=close).submit(print, "ran")
+        """,
+        ["ran", "closed"],
+    ),
+    "daemon with timers": (
+        """
+        import logging
+        logging.disable()
+        pool = tpool.Executor(4, daemon=True, task_timeout=1e-4, abandon_after=1e-4)
+        def again(_=None):
+            try:
+                pool.options(key=0, limit=3, rate=1e4).submit(nap).add_done_callback(again)
+            except RuntimeError:
+                pass
+        def nap():
+            with tpool.on_interrupt(int):
+                time.sleep(1e-3)
+        again(), again(), again()
+        time.sleep(0.01)
+        """,
+        [],
+    ),
     "daemon": (
         """
         import itertools
@@ -63,7 +120,7 @@ EXITS = {
         pool.submit(tpool.sleep, 3600)
         pool.submit(time.sleep, 3600)
         pool.submit(pool.await_termination)
-        tpool.ScheduledExecutor(1, daemon=True).schedule_at_fixed_rate(0, 1e-5, int)
+        tpool.ScheduledExecutor(1, daemon=True).schedule_with_fixed_delay(0, 1e-5, int)
         tpool.Executor(2, daemon=True).map(time.sleep, [1e-5] * 100_000)
         time.sleep(0.005)
         """,
@@ -105,6 +162,26 @@ finally:
 """
     for done in repeated(lambda n: run_python(PRELUDE + program.format(seed=n), timeout=PATIENCE)):
         assert done.returncode == -signal.SIGINT, done.stderr
+
+
+@pytest.mark.parametrize("main_thread", ["pass", "time.sleep(3600)"], ids=["leaving", "in block"])
+def test_one_ctrl_c_ends_a_group_whose_tasks_are_in_socket_reads(main_thread):
+    program = f"""{PRELUDE}
+import socket
+def read():
+    near, far = socket.socketpair()
+    with near, far, tpool.on_interrupt(lambda: near.shutdown(socket.SHUT_RDWR)):
+        reading.wait()
+        near.recv(1)
+def press():
+    threading.Timer(0.02, signal.pthread_kill, [threading.main_thread().ident, signal.SIGINT]).start()
+reading = threading.Barrier(4, press)
+with tpool.Executor(4) as pool, pool.group() as group:
+    for n in range(20):
+        group.options(key=n % 2, limit=2).execute(read)
+    {main_thread}
+"""
+    assert run_python(program, timeout=PATIENCE).returncode == -signal.SIGINT
 
 
 def test_ctrl_c_ends_the_wait_at_exit():
