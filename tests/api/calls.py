@@ -141,7 +141,7 @@ DOORS_FOR_ERRORS = DOORS | {
 
 def error_through(name, pool, fn):
     """Return the one error that comes of submitting fn in this way."""
-    with pytest.raises(Exception) as caught:  # noqa: PT011
+    with pytest.raises(Exception) as caught:
         DOORS_FOR_ERRORS[name](pool, fn)
     [error] = getattr(caught.value, "exceptions", [caught.value])
     return error
@@ -172,11 +172,13 @@ def time_out(pool, task):
 
     On a busy machine the deadline can come before the call, which is then not made.
     """
-    for timeout in (MOMENT * 2**n for n in itertools.count()):
+    timeout = MOMENT
+    while True:
         future = pool.options(task_timeout=timeout).submit(task)
         assert isinstance(future.exception(PATIENCE), tpool.TaskTimeout)
         if task.started.wait(10 * timeout):
             return future
+        timeout *= 2
 
 
 def thread_names(pool):

@@ -126,6 +126,11 @@ def test_a_limit_or_rate_needs_a_key(make_pool, option):
         make_pool(1).options(**{option: 2})
 
 
+def test_a_bad_option_of_a_group(make_pool):
+    with pytest.raises(TypeError, match=r"cancel_on_error.*True or False"):
+        make_pool(1).group(cancel_on_error="no")
+
+
 def test_an_option_in_the_wrong_place(make_pool):
     with pytest.raises(TypeError, match=r"task_timeout.*not 'abandon_after'"):
         make_pool(1).options(abandon_after=1)

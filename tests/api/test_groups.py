@@ -196,6 +196,13 @@ def test_every_failure_comes_out_with_the_blocks_own(make_pool):
         fail()
 
 
+def test_without_cancel_on_error_the_others_go_on_and_every_failure_comes_out(make_pool):
+    with raises_group(Failure, KeyError), make_pool(1).group(cancel_on_error=False) as group:
+        group.submit(fail), group.execute(fail, KeyError)
+        last = group.submit(abs, -7)
+    assert (last.result(0), group.cancelled) == (7, False)
+
+
 def test_the_failure_of_a_task_that_the_caller_runs_counts(make_pool, gate):
     pool = make_pool(1, queue=0, on_reject="caller_runs")
     occupy(pool, gate)
@@ -219,10 +226,10 @@ def test_the_blocks_exception_stops_the_tasks_and_comes_out_as_it_is(make_pool, 
 
 @pytest.mark.parametrize("logs", [True, False])
 def test_failures_that_ctrl_c_displaces_are_logged(make_pool, log, logs):
-    with make_pool(1, log_unread_errors=logs) as pool:
-        with contextlib.suppress(KeyboardInterrupt), pool.group() as group:
-            tpool.wait([group.submit(fail)])
-            raise KeyboardInterrupt
+    pool = make_pool(1, log_unread_errors=logs)
+    with contextlib.suppress(KeyboardInterrupt), pool, pool.group() as group:
+        tpool.wait([group.submit(fail)])
+        raise KeyboardInterrupt
     gc.collect()
     assert logged_errors(log) == [("tpool", Failure)] * logs
 

@@ -17,6 +17,7 @@ import concurrent.futures
 import contextlib
 import faulthandler
 import itertools
+import logging
 import operator
 import os
 import random
@@ -474,6 +475,7 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--tasks-per-pool", type=int, default=20_000)
     options = parser.parse_args()
+    logging.disable(logging.WARNING)  # of abandoned tasks
     total, began = collections.Counter(), time.monotonic()
     setups = itertools.cycle(SETUPS)
     while total["tasks"] < options.tasks:

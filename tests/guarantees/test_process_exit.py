@@ -174,7 +174,7 @@ def read():
         reading.wait()
         near.recv(1)
 def press():
-    threading.Timer(0.02, signal.pthread_kill, [threading.main_thread().ident, signal.SIGINT]).start()
+    threading.Timer(0.02, os.kill, [os.getpid(), signal.SIGINT]).start()
 reading = threading.Barrier(4, press)
 with tpool.Executor(4) as pool, pool.group() as group:
     for n in range(20):
