@@ -7,7 +7,7 @@
 /* ---- Spinning (spin.c) ---- */
 
 /* An idle worker spins long enough for a submitter that has just got a result to submit again. */
-#define TP_IDLE_SPIN (20 * TP_MICROSECOND)
+#define TP_IDLE_SPIN (35 * TP_MICROSECOND)
 /* A waiter spins long enough for a sleeping worker to wake and run a short task. */
 #define TP_WAIT_SPIN (50 * TP_MICROSECOND)
 /* With this many jobs queued, a waiter would keep a core from the workers for long, and sleeps. */
