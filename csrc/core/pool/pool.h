@@ -235,7 +235,8 @@ typedef enum {
 
 tp_status tp_await_completions(tp_completions *queue, tp_until until, tp_time deadline);
 tp_status tp_await_item(tp_results *results, size_t item, tp_pool *pool, tp_time deadline);
-/* For an event loop, which must not sleep here: spins for the next post, unless backing off. */
+/* For an event loop, which must not sleep here: spins for the next post, unless backing off, or
+ * unless it watches no job or very many. */
 void tp_poll_completions(tp_completions *queue);
 /* For an event loop that has been woken: naps, as any reader does, if many short jobs of `pool` are
  * about to be posted. `pool` may be NULL. */

@@ -192,6 +192,9 @@ tp_status tp_await_item(tp_results *results, size_t item, tp_pool *pool, tp_time
 
 void tp_poll_completions(tp_completions *queue)
 {
+    if (queue->count == 0 || queue->count >= TP_MAX_SPIN_BACKLOG) {
+        return;
+    }
     tp_runtime *runtime = queue->parker.runtime;
     tp_parker_reset(&queue->parker);
     queue->is_polled = true;
