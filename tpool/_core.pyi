@@ -294,15 +294,9 @@ class Submitter:
                 without a key.
         """
     def _tpool_run(
-        self,
-        awaitable: _A,
-        context: contextvars.Context | None,
-        fn: Callable[..., object],
-        /,
-        *args: Any,
-        **kwargs: Any,
+        self, loop: object, awaitable: _A, fn: Callable[..., object], args: tuple[Any, ...], /
     ) -> _A:
-        """Like run(), with the given RunFuture. With no context, the task gets submit()'s."""
+        """Like run(), with a RunFuture of the running loop, in the context that submit() gives."""
     def _tpool_repeating(self, period: float, is_fixed_rate: bool, /) -> ExecutorView:
         """Return a view whose tasks are periodic."""
     def _tpool_within(self, timeout: _Seconds | None, /) -> ExecutorView:

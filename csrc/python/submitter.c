@@ -113,7 +113,7 @@ static PyMethodDef submitter_methods[] = {
      "LinkedBlockingDeque. The timeouts replace the pool's. Tasks with equal keys start in order,\n"
      "at most `limit` at a time (by default 1) and at most `rate` a second."},
     /* tpool/_core.pyi describes these. */
-    {"_tpool_run", METHOD(submitter_run_into), FAST, NULL},
+    {"_tpool_run", METHOD(submitter_run_into), METH_FASTCALL, NULL},
     {"_tpool_repeating", submitter_repeating, METH_VARARGS, NULL},
     {"_tpool_within", submitter_within, METH_O, NULL},
     {"_tpool_revoke", submitter_revoke, METH_NOARGS, NULL},

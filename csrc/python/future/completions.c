@@ -228,6 +228,7 @@ static int completions_traverse(PyObject *op, visitproc visit, void *arg)
     Completions *self = (Completions *)op;
     Py_VISIT(Py_TYPE(self));
     Py_VISIT(self->loop);
+    Py_VISIT(self->ready);
     TP_EACH (link, &self->core.watches) {
         Watch *watch = watch_at(link);
         Py_VISIT(watch->source);
@@ -250,6 +251,7 @@ static void completions_dealloc(PyObject *op)
         watch_discard(watch_at(link));
     }
     Py_XDECREF(self->loop);
+    Py_XDECREF(self->ready);
     free_instance(op);
 }
 

@@ -21,6 +21,7 @@ typedef struct Completions {
 
     /* If an event loop owns it (asyncio/bridge.c). */
     PyObject *loop;
+    PyObject *ready; /* its deque of handles that are ready to run, or None if that is unknown */
     void (*wake_loop)(struct Completions *self);
     tp_time last_poll;
 

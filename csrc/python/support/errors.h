@@ -12,6 +12,13 @@ void restore_error(PyObject *earlier);
 /* The same where there is no caller to raise to: a later one is reported even after NULL. */
 void report_and_restore(PyObject *earlier);
 
+/* Clears the exception that is set, if any, and keeps it in `*first` unless that has one. */
+static inline void keep_first_error(PyObject **first)
+{
+    restore_error(*first);
+    *first = PyErr_GetRaisedException();
+}
+
 /* Calls that are made even with an exception set. They drop the result. `argument` may be NULL. */
 void call_anyway(PyObject *callable, PyObject *argument);
 void call_method_anyway(PyObject *self, PyObject *name, PyObject *argument);
