@@ -28,12 +28,16 @@ import tpool
 request_id = contextvars.ContextVar("request_id", default="unset")
 
 
-def on_a_loop(test):
-    """Run the test in debug mode, where a loop refuses calls from other threads."""
+@pytest.fixture(params=["1", ""], ids=["debug", "normal"], autouse=True)
+def loop_mode(request, monkeypatch):
+    """In debug mode a loop refuses calls from other threads, and each callback has a handle."""
+    monkeypatch.setenv("PYTHONASYNCIODEBUG", request.param)
 
+
+def on_a_loop(test):
     @functools.wraps(test)
     def run(**fixtures):
-        asyncio.run(asyncio.wait_for(test(**fixtures), PATIENCE), debug=True)
+        asyncio.run(asyncio.wait_for(test(**fixtures), PATIENCE))
 
     return run
 

@@ -4,13 +4,17 @@ The pool has no limit of its own: AnyIO's limiter decides how many calls run, as
 """
 
 import asyncio
+import contextlib
 import math
 import os
 import threading
-from collections.abc import Callable
+import types
+from asyncio import current_task, get_running_loop
+from collections.abc import Callable, Generator
 from contextvars import Context, copy_context
 from importlib import import_module
 from typing import Any
+from weakref import ref
 
 from .._compat.patched import Exempt
 from .._pool.executor import ThreadPoolExecutor
@@ -18,37 +22,49 @@ from .._support.green import is_green
 from .futures import Future
 
 
+@types.coroutine
+def _checkpoint() -> Generator[None]:
+    """What asyncio.sleep(0) comes to."""
+    yield
+
+
 class _Calls:
-    """What the designs share. It reads each private name here, before anything is replaced."""
+    """What the designs share. It reads each private name here, before anything is replaced.
+
+    Between two calls a request evicts this code from the processor's caches, so each frame and
+    object that it does without saves several times what a tight loop would suggest.
+    """
 
     def __init__(self, module: Any) -> None:
         lowlevel = import_module("anyio.lowlevel")
+        sniffio = import_module("anyio._core._eventloop").sniffio
         self.backend = module.AsyncIOBackend
         self.original = self.backend.run_sync_in_worker_thread
         self.scope_class, self.limiter_class = module.CancelScope, module.CapacityLimiter
-        self.would_block, self.task_states = module.WouldBlock, module._task_states
+        self.would_block, self.thread_locals = module.WouldBlock, module.threadlocals
         self.is_cancelled = module.CancelScope._effectively_cancelled.fget
-        self.set_library, self.thread_locals = module.set_current_async_library, module.threadlocals
+        self.library_var = sniffio and sniffio.current_async_library_cvar
         self.token_class, self.run_vars = lowlevel.EventLoopToken, lowlevel._run_vars
+        # The plain dictionaries inside two weak ones, whose keys are weak references.
+        self.states_by_task, self.vars_by_loop = module._task_states.data, self.run_vars.data
         self.limiter_var = module._default_thread_limiter
-        self.limiter_method = vars(self.backend)["current_default_thread_limiter"]
+        self.backend_methods = vars(self.backend)
+        self.limiter_method = self.backend_methods["current_default_thread_limiter"]
         self.exempt_work = Exempt(self.work)  # a patch on submit never saw AnyIO's threads
-
-    def pool_for(self, loop: object) -> ThreadPoolExecutor:
-        raise NotImplementedError
 
     def default_limiter(self) -> Any:
         """Unless it is patched, AnyIO's method comes to this, after finding out which loop runs."""
-        if self.backend.__dict__["current_default_thread_limiter"] is self.limiter_method:
-            variables = self.run_vars.get(asyncio.get_running_loop())
+        if self.backend_methods["current_default_thread_limiter"] is self.limiter_method:
+            variables = self.vars_by_loop.get(ref(get_running_loop()))
             if variables and (limiter := variables.get(self.limiter_var)) is not None:
                 return limiter
         return self.backend.current_default_thread_limiter()
 
     def current_scope(self) -> Any:
         """A task that is in no scope cannot be cancelled by one, and so needs no shield."""
-        state = self.task_states.get(asyncio.current_task())
-        return None if state is None else state.cancel_scope
+        task = current_task()
+        state = task and self.states_by_task.get(ref(task))
+        return state and state.cancel_scope
 
     def take_token(self, limiter: Any, borrower: object, scope: Any) -> bool:
         """Do what `acquire` would, if that is only to yield once more: the call yields anyway."""
@@ -60,12 +76,21 @@ class _Calls:
             return False
         return True
 
-    def start(self, future: Future, func: Callable[..., Any], args: Any, scope: Any) -> Any:
-        context = copy_context()
-        context.run(self.set_library, None)
-        loop = future.get_loop()
-        call = func, args, context, self.token_class(self.backend, loop), scope
-        return self.pool_for(loop)._tpool_run(future, None, self.exempt_work, *call)
+    def start(
+        self, pool: ThreadPoolExecutor, future: Future, func: Any, args: Any, scope: Any
+    ) -> Any:
+        context, loop = copy_context(), future.get_loop()
+        if self.library_var and self.library_var.get() is not None:
+            context.run(self.library_var.set, None)
+        token = getattr(loop, "_tpool_token", None) or self.new_token(loop)
+        return pool._tpool_run(loop, future, self.exempt_work, (func, args, context, token, scope))
+
+    def new_token(self, loop: Any) -> Any:
+        """Only the loop itself can keep its token without being kept alive by it."""
+        token = self.token_class(self.backend, loop)
+        with contextlib.suppress(AttributeError):
+            loop._tpool_token = token
+        return token
 
     def work(
         self, func: Callable[..., Any], args: Any, context: Context, token: Any, scope: Any
@@ -139,17 +164,17 @@ class Since412(_Calls):
     ) -> Any:
         if is_green():
             return await self.original(func, args, abandon_on_cancel, limiter)
-        await asyncio.sleep(0)
+        await _checkpoint()
         limiter = limiter or self.default_limiter()
-        task, scope = asyncio.current_task(), self.current_scope()
+        task, scope = current_task(), self.current_scope()
         if not self.take_token(limiter, task, scope):
             await limiter.acquire()
         try:
             if scope is None:
-                return await self.start(_Outcome(), func, args, None)
+                return await self.submit(func, args, None)
             with self.scope_class(shield=not abandon_on_cancel) as own:
                 seen = own if abandon_on_cancel else own._parent_scope
-                return await self.start(_Outcome(), func, args, seen)
+                return await self.submit(func, args, seen)
         except _Refused:
             pass  # as once the main thread has returned, when AnyIO's own threads still serve
         else:
@@ -158,9 +183,9 @@ class Since412(_Calls):
             limiter.release_on_behalf_of(task)
         return await self.original(func, args, abandon_on_cancel, limiter)
 
-    def start(self, future: Future, func: Callable[..., Any], args: Any, scope: Any) -> Any:
+    def submit(self, func: Any, args: Any, scope: Any) -> Any:
         try:
-            return super().start(future, func, args, scope)
+            return self.start(self.pool_for(get_running_loop()), _Outcome(), func, args, scope)
         except RuntimeError:
             raise _Refused from None
 
@@ -207,9 +232,6 @@ class Since417(_Calls):
         self.note_own_threads()
         os.register_at_fork(after_in_child=self.note_own_threads)  # AnyIO renews them first
 
-    def pool_for(self, loop: object) -> ThreadPoolExecutor:
-        return self.pool
-
     def note_own_threads(self) -> None:
         """Whoever gives AnyIO other threads than these wants them used."""
         self.own_threads = self.module._threadpool
@@ -219,7 +241,7 @@ class Since417(_Calls):
     ) -> Any:
         if is_green() or self.module._threadpool is not self.own_threads:
             return await self.original(func, args, abandon_on_cancel, limiter)
-        await asyncio.sleep(0)
+        await _checkpoint()
         limiter = limiter or self.default_limiter()
         borrower, scope = object(), self.current_scope()
         if not self.take_token(limiter, borrower, scope):
@@ -237,7 +259,7 @@ class Since417(_Calls):
         loan = _Loan()
         loan.limiter, loan.borrower = limiter, borrower
         try:
-            return self.start(loan, func, args, scope)
+            return self.start(self.pool, loan, func, args, scope)
         except BaseException:
             limiter.release_on_behalf_of(borrower)
             raise

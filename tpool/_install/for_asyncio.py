@@ -31,7 +31,7 @@ def adapt(module: ModuleType) -> str:
             self._check_callback(func, "run_in_executor")
         if executor is None:
             self._check_default_executor()
-        return pool._tpool_run(Future(), None, func, *args)
+        return pool._tpool_run(self, Future(), func, args)
 
     BaseEventLoop.run_in_executor = run_in_executor  # type: ignore[method-assign, assignment]
     return "run_in_executor and to_thread, whenever the executor is a tpool"

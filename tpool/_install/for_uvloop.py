@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import inspect
+from asyncio import _get_running_loop
 from concurrent.futures import Executor
 from functools import partial
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
@@ -40,10 +41,10 @@ class _Loop:
             pool = self._tpool_default = _find_default_executor(self)
         if (
             issubclass(type(pool), Submitter)
-            and asyncio._get_running_loop() is self
+            and _get_running_loop() is self
             and not _is_coroutine(func)
         ):
-            return pool._tpool_run(Future(), None, func, *args)
+            return pool._tpool_run(self, Future(), func, args)
         return self._tpool_compiled.run_in_executor(self, executor, func, *args)
 
     def set_default_executor(self, executor: Any) -> None:
@@ -69,10 +70,10 @@ def _find_default_executor(loop: Any) -> Executor | None:
 def _is_coroutine(func: Any) -> bool:
     """uvloop refuses these. The test is slow, so the usual kinds of callable are spared it."""
     inner = func.func if type(func) is partial else func
-    if type(inner) is MethodType:
-        inner = inner.__func__
     if type(inner) is BuiltinFunctionType:
         return False
+    if type(inner) is MethodType:
+        inner = inner.__func__
     if type(inner) is FunctionType and not inner.__dict__:  # which could mark it as one
         return bool(inner.__code__.co_flags & inspect.CO_COROUTINE)
     return asyncio.iscoroutine(func) or inspect.iscoroutinefunction(func)

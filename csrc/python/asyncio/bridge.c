@@ -2,7 +2,7 @@
  * It is armed only while no delivery is scheduled, so many results cost the loop one wake-up. */
 #include "python/asyncio/bridge.h"
 
-#include "python/future/completions.h"
+#include "python/asyncio/callbacks.h"
 #include "python/stdlib/dispatch.h"
 #include "python/support/times.h"
 
@@ -21,12 +21,15 @@ static void schedule(Completions *bridge, PyObject *method, PyMethodDef *functio
 
 /* ---- Delivery, on the loop ---- */
 
-static void deliver_one(ModuleState *state, PyObject *future, PyObject *awaitable)
+static void deliver_one(ModuleState *state, PyObject *future, PyObject *awaitable, PyObject *due)
 {
     PyObject *is_done = PyObject_CallMethodNoArgs(awaitable, state->str.done);
     Py_XDECREF(is_done);
     if (is_done != Py_False) {
         return; /* it has been cancelled */
+    }
+    if (due) {
+        callbacks_take(state, awaitable, due);
     }
     Outcome outcome =
         future_is_plain(state, future) ? future_outcome((Future *)future) : (Outcome){0};
@@ -42,35 +45,46 @@ static void deliver_one(ModuleState *state, PyObject *future, PyObject *awaitabl
 }
 
 /* It goes on after an exception, since the bridge is armed again only once it is drained. */
-static PyObject *deliver(PyObject *op, PyObject *Py_UNUSED(ignored))
+static void drain(Completions *bridge, PyObject *due, PyObject **first_error)
 {
-    Completions *bridge = (Completions *)op;
+    keep_first_error(first_error);
+    for (Watch *watch; (watch = completions_pop(bridge));) {
+        deliver_one(bridge->state, watch->source, watch->note, due);
+        watch_free(watch);
+        keep_first_error(first_error);
+    }
+}
+
+/* Callbacks run last, when the bridge is armed, since they may submit or run a nested loop. */
+static PyObject *deliver(Completions *bridge, bool polls)
+{
     PyObject *first_error = NULL;
-    do {
-        for (Watch *watch; (watch = completions_pop(bridge));) {
-            deliver_one(bridge->state, watch->source, watch->note);
-            watch_free(watch);
-            restore_error(first_error);
-            first_error = PyErr_GetRaisedException();
-        }
-    } while (!tp_completions_arm(&bridge->core, 1));
+    PyObject *due = callbacks_new(bridge);
+    drain(bridge, due, &first_error);
+    if (polls) {
+        tp_poll_completions(&bridge->core);
+        drain(bridge, due, &first_error);
+    }
+    while (!tp_completions_arm(&bridge->core, 1)) {
+        drain(bridge, due, &first_error);
+    }
     restore_error(first_error);
+    if (due) {
+        callbacks_dispatch(bridge, due);
+        Py_DECREF(due);
+    }
     return none_unless_error();
 }
 
-/* A short task is over sooner than the loop could go to sleep and be woken. */
-static PyObject *poll_and_deliver(PyObject *op, PyObject *ignored)
+/* A few short tasks are over sooner than the loop could go to sleep and be woken. */
+static PyObject *poll_and_deliver(PyObject *op, PyObject *Py_UNUSED(ignored))
 {
-    Completions *bridge = (Completions *)op;
-    if (bridge->core.count == 1) {
-        tp_poll_completions(&bridge->core);
-    }
-    return deliver(op, ignored);
+    return deliver((Completions *)op, true);
 }
 
 /* Each turn of the loop takes the GIL from a worker several times, so under a stream of short tasks
  * fewer turns finish them all sooner. With no GIL, the loop would wait for nothing. */
-static PyObject *nap_and_deliver(PyObject *op, PyObject *ignored)
+static PyObject *nap_and_deliver(PyObject *op, PyObject *Py_UNUSED(ignored))
 {
 #ifndef Py_GIL_DISABLED
     Completions *bridge = (Completions *)op;
@@ -79,7 +93,7 @@ static PyObject *nap_and_deliver(PyObject *op, PyObject *ignored)
         tp_nap_for_completions(&bridge->core, latest->core.pool);
     }
 #endif
-    return deliver(op, ignored);
+    return deliver((Completions *)op, false);
 }
 
 static PyMethodDef deliver_def = {"deliver", nap_and_deliver, METH_NOARGS, NULL};
@@ -98,8 +112,7 @@ static void wake_loop(Completions *bridge)
             PyErr_Clear();
         }
         has_failed = PyErr_Occurred() != NULL;
-        restore_error(first_error);
-        first_error = PyErr_GetRaisedException();
+        keep_first_error(&first_error);
     }
     if (has_failed) {
         tp_completions_rearm(&bridge->core);
@@ -109,17 +122,29 @@ static void wake_loop(Completions *bridge)
 
 /* ---- Finding the bridge ---- */
 
+static int load_asyncio(const ModuleState *state)
+{
+    if (state->py.RunFuture == Py_None) {
+        call_anyway(state->py.load_asyncio, NULL);
+    }
+    return PyErr_Occurred() ? -1 : 0;
+}
+
 static Completions *bridge_new(ModuleState *state, PyObject *loop)
 {
-    Completions *bridge = completions_new(state);
+    PyObject *ready =
+        load_asyncio(state) == 0 ? PyObject_CallOneArg(state->py.ready_handles, loop) : NULL;
+    Completions *bridge = ready ? completions_new(state) : NULL;
     PyObject *reference = bridge ? PyWeakref_NewRef((PyObject *)bridge, NULL) : NULL;
     if (reference) {
         bridge->loop = Py_NewRef(loop);
+        bridge->ready = Py_NewRef(ready);
         bridge->wake_loop = wake_loop;
         tp_completions_arm(&bridge->core, 1);
         PyObject_SetAttr(state->py.this_thread, state->str.bridge, reference);
         Py_DECREF(reference);
     }
+    Py_XDECREF(ready);
     return (Completions *)unless_error((PyObject *)bridge);
 }
 
@@ -163,7 +188,7 @@ static void limit_wait_for_room(Future *future, PyObject *awaitable)
     }
 }
 
-/* For a lone task the loop polls for the result, which is cheaper than being woken. */
+/* With no other task under way, the loop polls for results, which is cheaper than being woken. */
 static void schedule_poll(Completions *bridge)
 {
     tp_time now = tp_coarse_now();
@@ -180,6 +205,7 @@ static void schedule_poll(Completions *bridge)
 static void connect(Completions *bridge, PyObject *future, PyObject *awaitable)
 {
     ModuleState *state = bridge->state;
+    bool is_alone = bridge->core.count == 0 && loop_is_idle(bridge);
     if (PyObject_SetAttr(awaitable, state->str._source, future) == 0) {
         schedule_poll(bridge);
     }
@@ -189,11 +215,16 @@ static void connect(Completions *bridge, PyObject *future, PyObject *awaitable)
     }
     if (PyErr_Occurred()) { /* nobody will get the result */
         call_method_anyway(future, state->str.cancel, NULL);
+    } else if (is_alone) {
+        /* On its way to its next turn the loop would let go of the GIL, just as the worker wakes,
+         * and then have to sleep for it. */
+        tp_poll_completions(&bridge->core);
     }
 }
 
 /* Returns a new reference to the awaitable. `context` may be NULL. */
-static PyObject *run(Submitter *self, PyObject *awaitable, PyObject *context, const CallView *view)
+static PyObject *run(Submitter *self, PyObject *loop, PyObject *awaitable, PyObject *context,
+                     const CallView *view)
 {
     Dispatch dispatch;
     if (dispatch_init(&dispatch, self) < 0) {
@@ -201,16 +232,13 @@ static PyObject *run(Submitter *self, PyObject *awaitable, PyObject *context, co
     }
     dispatch.options.is_async = true;
     dispatch.options.task.context = context;
-    ModuleState *state = dispatch.executor->pool->state;
-    PyObject *loop = PyObject_CallMethodNoArgs(awaitable, state->str.get_loop);
-    Completions *bridge = loop ? bridge_to(state, loop) : NULL;
+    Completions *bridge = bridge_to(dispatch.executor->pool->state, loop);
     PyObject *future = bridge ? dispatch_submit(&dispatch, view) : NULL;
     if (future) {
         connect(bridge, future, awaitable);
     }
     Py_XDECREF(future);
     Py_XDECREF(bridge);
-    Py_XDECREF(loop);
     return unless_error(Py_NewRef(awaitable));
 }
 
@@ -222,26 +250,23 @@ PyObject *submitter_run(PyObject *op, PyObject *const *args, Py_ssize_t nargs, P
         return NULL;
     }
     const ModuleState *state = pool->state;
-    if (state->py.RunFuture == Py_None) {
-        call_anyway(state->py.load_asyncio, NULL);
-    }
     /* Without a running loop, a new asyncio future would quietly take some other. */
-    PyObject *loop = PyErr_Occurred() ? NULL : PyObject_CallNoArgs(state->py.get_running_loop);
+    PyObject *loop =
+        load_asyncio(state) == 0 ? PyObject_CallNoArgs(state->py.get_running_loop) : NULL;
     PyObject *awaitable = loop ? PyObject_CallNoArgs(state->py.RunFuture) : NULL;
     PyObject *context = awaitable ? PyContext_CopyCurrent() : NULL;
-    PyObject *result = context ? run((Submitter *)op, awaitable, context, &view) : NULL;
+    PyObject *result = context ? run((Submitter *)op, loop, awaitable, context, &view) : NULL;
     Py_XDECREF(context);
     Py_XDECREF(awaitable);
     Py_XDECREF(loop);
     return result;
 }
 
-PyObject *submitter_run_into(PyObject *op, PyObject *const *args, Py_ssize_t nargs,
-                             PyObject *kwnames)
+PyObject *submitter_run_into(PyObject *op, PyObject *const *args, Py_ssize_t nargs)
 {
-    CallView view;
-    if (call_view_parse(&view, "_tpool_run", 2, args, nargs, kwnames) < 0) {
-        return NULL;
+    if (nargs != 4 || !PyTuple_Check(args[3])) {
+        return PyErr_Format(PyExc_TypeError, "expected a loop, a future, a function and a tuple");
     }
-    return run((Submitter *)op, args[0], args[1] == Py_None ? NULL : args[1], &view);
+    CallView view = {args[2], PySequence_Fast_ITEMS(args[3]), PyTuple_GET_SIZE(args[3]), NULL};
+    return run((Submitter *)op, args[0], args[1], NULL, &view);
 }

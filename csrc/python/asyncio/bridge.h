@@ -5,7 +5,6 @@
 #include "python/support/compat.h"
 
 PyObject *submitter_run(PyObject *op, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames);
-PyObject *submitter_run_into(PyObject *op, PyObject *const *args, Py_ssize_t nargs,
-                             PyObject *kwnames);
+PyObject *submitter_run_into(PyObject *op, PyObject *const *args, Py_ssize_t nargs);
 
 #endif

@@ -1,0 +1,52 @@
+"""What the extension needs of an event loop to run the callbacks of its futures in its stead."""
+
+import asyncio
+import gc
+import sys
+from asyncio import Handle, base_events, events, format_helpers
+from collections import deque
+from collections.abc import Callable
+from contextvars import Context
+from typing import Any
+
+from .._support.bodies import is_defined_in
+
+_standard_run: object = Handle._run if is_defined_in(Handle._run, events) else None
+
+
+def ready_handles(loop: Any) -> deque[object] | None:
+    """Return the loop's queue of handles that are ready to run.
+
+    Return None if each callback needs a handle of its own: under a monitor that has patched Handle
+    to time them, and on a loop of an unknown kind.
+    """
+    if Handle._run is not _standard_run:
+        return None
+    ready: deque[object] | None = getattr(loop, "_tpool_ready", None)
+    if ready is None and (ready := _find_ready_handles(loop)) is not None:
+        loop._tpool_ready = ready
+    return ready
+
+
+def _find_ready_handles(loop: Any) -> Any:
+    if type(loop) is getattr(sys.modules.get("uvloop"), "Loop", None):
+        probe = loop.call_soon(int)  # into a C field, which only the garbage collector is shown
+        queues = (each for each in gc.get_referents(loop) if type(each) is deque)
+        return next((queue for queue in queues if probe in queue), None)
+    for name in ("call_soon", "_call_soon", "_run_once"):
+        if not is_defined_in(getattr(getattr(loop, name, None), "__func__", None), base_events):
+            return None
+    return loop._ready if type(loop._ready) is deque else None
+
+
+def report_to_loop(
+    error: BaseException, call: tuple[Context, Callable[[Any], object], asyncio.Future[Any]]
+) -> None:
+    """Report a callback's exception as its handle would have."""
+    context, callback, future = call
+    loop = future.get_loop()
+    source = format_helpers._format_callback_source(callback, (future,))
+    handle = Handle(callback, (future,), loop, context)
+    loop.call_exception_handler(
+        {"message": f"Exception in callback {source}", "exception": error, "handle": handle}
+    )
