@@ -18,6 +18,7 @@ import time
 
 import tpool
 import tpool._futures.aio
+import tpool._futures.loops
 
 PATIENCE = 20
 # An allocation may fail unnoticed, so the end is a stretch of calls that all succeed.
