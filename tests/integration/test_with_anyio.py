@@ -2,10 +2,12 @@
 
 import asyncio
 import contextvars
+import gc
 import importlib
 import os
 import threading
 import warnings
+import weakref
 
 import pytest
 from installed import before_install, in_a_new_process, with_and_without
@@ -53,6 +55,32 @@ async def test_the_context_goes_in_and_the_worker_can_call_back(loop):
     user.set("a")
     assert await anyio.to_thread.run_sync(work) == ("ab", threading.main_thread())
     assert user.get() == "a"
+
+
+@with_and_without
+async def test_sniffio_finds_no_library_on_the_worker():
+    sniffio = importlib.import_module("sniffio")
+    for name in (None, "asyncio"):
+        sniffio.current_async_library_cvar.set(name)
+        with pytest.raises(sniffio.AsyncLibraryNotFoundError):
+            await anyio.to_thread.run_sync(sniffio.current_async_library)
+        assert sniffio.current_async_library_cvar.get() == name
+
+
+@on_each_loop
+@in_a_new_process
+def test_each_loop_has_its_own_token_which_does_not_keep_it_alive(loop):
+    async def main():
+        for _ in range(2):
+            seen = await anyio.to_thread.run_sync(
+                anyio.from_thread.run_sync, asyncio.get_running_loop
+            )
+            assert seen is asyncio.get_running_loop()
+        return weakref.ref(seen)
+
+    references = [importlib.import_module(loop).run(main()) for _ in range(2)]
+    gc.collect()
+    assert [reference() for reference in references] == [None, None]
 
 
 @with_and_without
