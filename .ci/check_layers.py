@@ -11,7 +11,7 @@ from pathlib import Path
 
 # Lowest first. Each is a folder or a file.
 CORE = ["sys", "task.h", "queue", "sync", "policy", "pool", "tpool.h"]
-BINDING = ["support", "future", "pool", "stdlib", "map", "asyncio"]
+BINDING = ["support", "future", "pool", "stdlib", "map", "asyncio", "inspect"]
 BINDING += ["host.h", "host.c", "submitter.c", "module.c"]
 # The extension is below all of these, and the package's top-level modules are above them.
 PACKAGE = ["_support", "_futures", "_compat", "_pool", "_tune", "_install"]

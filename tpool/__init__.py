@@ -39,8 +39,10 @@ from ._futures.future import Future, ScheduledFuture
 from ._futures.interruption import on_interrupt, shield
 from ._futures.task import Task
 from ._futures.waiting import as_completed, wait
+from ._pool.dump import dump
 from ._pool.executor import ThreadPoolExecutor
 from ._pool.presets import cached, cpu_bound, fixed, io_bound, scheduled, single
+from ._pool.process import pools
 from ._pool.queues import (
     ArrayBlockingQueue,
     BlockingQueue,
@@ -127,11 +129,13 @@ __all__ = [
     "as_completed",
     "cached",
     "cpu_bound",
+    "dump",
     "fixed",
     "install",
     "interrupted",
     "io_bound",
     "on_interrupt",
+    "pools",
     "scheduled",
     "shield",
     "single",

@@ -33,8 +33,10 @@ _Histogram: TypeAlias = tuple[float, bytes, bytes]
 MAX_WORKERS: Final[int]
 UNBOUNDED: Final[int]
 # The names in the core's enums, in order and separated by spaces.
+EVENT_KINDS: Final[str]
 POLICIES: Final[str]
 QUEUE_KINDS: Final[str]
+ROLES: Final[str]
 STATES: Final[str]
 
 def sleep(seconds: _Seconds, /) -> None:
@@ -58,11 +60,24 @@ def set_shield(is_raised: bool, /) -> None:
 def current_task() -> tuple[Pool, FutureBase[Any] | tuple[int, int]] | None:
     """Return the pool and the future of the calling task, or for an item of a batch a name."""
 
-def running_jobs(pool: Pool, limit: int, abandoned: bool, /) -> tuple[list[Any], bytes]:
-    """Return each busy worker's thread and job in turn, and each job's seconds as a double.
+def abandoned_threads(pool: Pool, limit: int, /) -> list[threading.Thread]:
+    """Return the threads that are still in an abandoned task."""
 
-    A job is its future, or its function if it is part of a batch.
-    """
+def survey(
+    pool: Pool, stacks: bool | threading.Thread, head: int, /
+) -> tuple[list[tuple[Any, ...]], list[tuple[Any, ...]]]:
+    """Describe the pool's threads and its first `head` waiting jobs, for _pool/survey.py."""
+
+def waiting_tasks(pool: Pool, /) -> list[Task]:
+    """Return a Task that only shows it for each waiting job."""
+
+def start_trace(
+    pool: Pool, labels: Callable[[int, threading.Thread, Any, Any], int], room: int, /
+) -> list[tuple[Any, ...]] | None:
+    """Start recording, and describe the threads as survey() does. None if it is being traced."""
+
+def stop_trace(pool: Pool, labels: object, /) -> tuple[int, tuple[bytes, ...]] | None:
+    """Return how many events were dropped, and the others. None if that trace is not running."""
 
 @disjoint_base
 class FutureBase(Generic[_T]):
@@ -201,6 +216,8 @@ class Pool:
     ) -> Self: ...
     @property
     def unread_log(self) -> UnreadLog | None: ...
+    @property
+    def name(self) -> str: ...
     @property
     def scopes(self) -> dict[object, Any]: ...
     @property

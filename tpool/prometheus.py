@@ -19,6 +19,8 @@ from prometheus_client.core import (
 )
 
 from ._pool.executor import ThreadPoolExecutor
+from ._pool.names import encodable
+from ._pool.process import pools as live_pools
 from ._pool.stats import Stats, snapshot
 
 __all__ = ["PoolCollector"]
@@ -54,13 +56,16 @@ _OUTCOMES = ("succeeded", "failed", "cancelled")
 class PoolCollector:
     """Reports pools, each under the label `pool`. A registry takes one collector for all of them.
 
-    It reads them only when scraped, and keeps none alive: a freed pool's series end. The two
-    histograms are reported for pools made with `timings=True`.
+    Until it is given a pool, here or by add(), it reports all that tpool.pools() lists. It reads
+    them only when scraped, and keeps none alive: a freed pool's series end. The two histograms are
+    reported for pools made with `timings=True`.
     """
 
     def __init__(self, *pools: ThreadPoolExecutor) -> None:
         self._lock = threading.Lock()
         self._pools = weakref.WeakValueDictionary[str, ThreadPoolExecutor]()
+        self._reports_all = True
+        self._removed = weakref.WeakValueDictionary[int, ThreadPoolExecutor]()  # by id
         for pool in pools:
             self.add(pool)
 
@@ -76,13 +81,16 @@ class PoolCollector:
         if name is not None and not isinstance(name, str):
             raise TypeError(f"name must be a string, not {name!r}")
         with self._lock:
-            label = self._label_of(pool) or self._free_label(name or str(pool._tpool_threads.name))
-            self._pools[label] = pool
-        return label
+            if self._reports_all:
+                self._reports_all = False
+                self._pools.clear()
+            return self._label_of(pool) or self._give_label(pool, name)
 
     def remove(self, pool: ThreadPoolExecutor) -> None:
         """Stop reporting a pool, if it is reported, and free its label."""
         with self._lock:
+            if self._reports_all:
+                self._removed[id(pool)] = pool
             if label := self._label_of(pool):
                 del self._pools[label]
 
@@ -93,15 +101,29 @@ class PoolCollector:
     def collect(self) -> list[Metric]:
         """Return the metrics, from one snapshot of each pool."""
         with self._lock:
+            if self._reports_all:
+                self._follow_live_pools()
             pools = list(self._pools.items())
         return list(_metrics([_read(label, pool) for label, pool in pools]))
 
     def _label_of(self, pool: ThreadPoolExecutor) -> str | None:
         return next((label for label, other in self._pools.items() if other is pool), None)
 
-    def _free_label(self, name: str) -> str:
+    def _give_label(self, pool: ThreadPoolExecutor, name: str | None = None) -> str:
+        name = encodable(name or pool._tpool_pool.name)  # or a surrogate would fail the scrape
         labels = itertools.chain([name], (f"{name}#{n}" for n in itertools.count(2)))
-        return next(label for label in labels if label not in self._pools)
+        label = next(label for label in labels if label not in self._pools)
+        self._pools[label] = pool
+        return label
+
+    def _follow_live_pools(self) -> None:
+        """A pool keeps its label from one scrape to the next."""
+        new = {id(pool): pool for pool in live_pools() if id(pool) not in self._removed}
+        for label, pool in list(self._pools.items()):
+            if new.pop(id(pool), None) is None:
+                del self._pools[label]
+        for pool in new.values():
+            self._give_label(pool)
 
 
 class _Reading(NamedTuple):

@@ -3,7 +3,9 @@
 #ifndef TP_TPOOL_H
 #define TP_TPOOL_H
 
+#include "core/pool/inspect.h"
 #include "core/pool/pool.h"
+#include "core/pool/trace.h"
 #include "core/sync/completions.h"
 #include "core/sync/results.h"
 

@@ -2,8 +2,8 @@
  * tpool/_pool/threads.py makes the threads, and calls the users' code as each starts and ends. */
 #include "python/host.h"
 
+#include "python/inspect/inspect.h"
 #include "python/map/batch.h"
-#include "python/support/times.h"
 
 /* ---- Threads ---- */
 
@@ -99,6 +99,10 @@ static void run(void *Py_UNUSED(context), tp_worker *worker, tp_job job)
 {
     Worker *self = tp_worker_data(worker);
     worker_log_stray_error(self); /* from deferred work */
+    if (tp_worker_is_traced(worker)) {
+        trace_job(worker, job);
+        worker_log_stray_error(self);
+    }
     if (job.task->kind == TP_BATCH) {
         batch_run(batch_of(job.task), job.item, self, worker);
     } else {
@@ -197,45 +201,3 @@ const tp_host python_host = {
     .free_key = free_key,
     .terminated = terminated,
 };
-
-/* ---- What the workers are running ---- */
-
-/* Has room for `room` jobs, since nothing may be allocated under the pool's lock. */
-typedef struct {
-    PyObject *objects; /* a list: each job's thread, then its future or its batch's function */
-    double *seconds;   /* since each job started */
-    Py_ssize_t count, room;
-} RunningJobs;
-
-static void note_job(void *closure, void *worker, tp_task *task, tp_time started)
-{
-    RunningJobs *jobs = closure;
-    if (jobs->count < jobs->room) {
-        void *owner = task->kind == TP_BATCH ? batch_of(task)->fn : (void *)future_of(task);
-        PyList_SET_ITEM(jobs->objects, 2 * jobs->count, Py_NewRef(((Worker *)worker)->thread));
-        PyList_SET_ITEM(jobs->objects, (2 * jobs->count) + 1, Py_NewRef(owner));
-        jobs->seconds[jobs->count++] = as_seconds(tp_now() - started);
-    }
-}
-
-PyObject *module_running_jobs(PyObject *module, PyObject *args)
-{
-    const ModuleState *state = PyModule_GetState(module);
-    Pool *pool;
-    RunningJobs jobs = {0};
-    int are_abandoned;
-    if (!PyArg_ParseTuple(args, "O!np", state->pool_type, &pool, &jobs.room, &are_abandoned) ||
-        !(jobs.objects = PyList_New(2 * jobs.room))) {
-        return NULL;
-    }
-    PyObject *answer = NULL;
-    if ((jobs.seconds = PyMem_New(double, (size_t)jobs.room)) || PyErr_NoMemory()) {
-        (are_abandoned ? tp_pool_visit_abandoned : tp_pool_visit_running)(pool->core, note_job,
-                                                                          &jobs);
-        answer = Py_BuildValue("Ny#", PyList_GetSlice(jobs.objects, 0, 2 * jobs.count),
-                               jobs.seconds, jobs.count * (Py_ssize_t)sizeof(double));
-    }
-    PyMem_Free(jobs.seconds);
-    Py_DECREF(jobs.objects);
-    return answer;
-}

@@ -5,6 +5,4 @@
 
 extern const tp_host python_host;
 
-PyObject *module_running_jobs(PyObject *module, PyObject *args);
-
 #endif

@@ -1,5 +1,6 @@
 /* The module tpool._core. */
 #include "python/host.h"
+#include "python/inspect/inspect.h"
 #include "python/pool/pool.h"
 #include "python/support/runtime.h"
 #include "python/support/times.h"
@@ -83,12 +84,16 @@ static PyMethodDef module_functions[] = {
      "interrupted($module, /)\n--\n\n"
      "Return whether the calling task has been asked to stop. Outside a task: False."},
     /* tpool/_core.pyi describes these. */
+    {"abandoned_threads", module_abandoned_threads, METH_VARARGS, NULL},
     {"bind", module_bind, METH_O, NULL},
     {"call_shielded", module_call_shielded, METH_O, NULL},
     {"current_task", module_current_task, METH_NOARGS, NULL},
-    {"running_jobs", module_running_jobs, METH_VARARGS, NULL},
     {"set_main_thread", module_set_main_thread, METH_O, NULL},
     {"set_shield", module_set_shield, METH_O, NULL},
+    {"start_trace", module_start_trace, METH_VARARGS, NULL},
+    {"stop_trace", module_stop_trace, METH_VARARGS, NULL},
+    {"survey", module_survey, METH_VARARGS, NULL},
+    {"waiting_tasks", module_waiting_tasks, METH_VARARGS, NULL},
     {0},
 };
 
@@ -112,6 +117,8 @@ static int add_constants(PyObject *module)
     OR_FAIL(PyModule_AddStringConstant(module, "QUEUE_KINDS", TP_EACH_QUEUE_KIND(NAME_OF)))
     OR_FAIL(PyModule_AddStringConstant(module, "POLICIES", TP_EACH_POLICY(NAME_OF)))
     OR_FAIL(PyModule_AddStringConstant(module, "STATES", TP_EACH_STATE(NAME_OF)))
+    OR_FAIL(PyModule_AddStringConstant(module, "ROLES", TP_EACH_ROLE(NAME_OF)))
+    OR_FAIL(PyModule_AddStringConstant(module, "EVENT_KINDS", TP_EACH_EVENT_KIND(NAME_OF)))
     OR_FAIL(PyModule_AddIntConstant(module, "MAX_WORKERS", TP_MAX_WORKERS))
     return PyModule_AddIntConstant(module, "UNBOUNDED", TP_UNBOUNDED);
 }

@@ -117,6 +117,22 @@ def test_a_quantile_of_nothing_is_nan(make_pool):
     assert math.isnan(make_pool(1, timings=True).stats().run_time.quantile(0.5))
 
 
+def test_stats_print_in_a_line_without_the_counts_that_are_0(make_pool, gate):
+    pool = make_pool(1, queue=2)
+    fill(pool, gate)
+    expected = "workers=1 largest_workers=1 queued=2 running=1 submitted=3 concurrency=1"
+    assert str(pool.stats()) == repr(pool.stats()) == f"<Stats RUNNING {expected}>"
+
+
+def test_timings_print_on_a_second_line_as_quantiles(make_pool):
+    waits = tpool.Histogram(100, 9.0, ((1e-5, 0), (2e-5, 50), (0.04, 90), (2000, 99), (2001, 100)))
+    stats = dataclasses.replace(make_pool(1, timings=True).stats(), queue_wait=waits)
+    assert str(stats).splitlines()[1:] == [
+        " queue_wait=<Histogram count=100 p50=20us p90=40ms p99=2000s>"
+        " run_time=<Histogram count=0>>"
+    ]
+
+
 def test_repr_shows_state_workers_and_backlog(make_pool, gate):
     pool = make_pool(1, "named", queue=2)
     fill(pool, gate)

@@ -152,13 +152,6 @@ TEST(cancelled_tasks_all_end_before_the_first_callback)
     CHECK_EQ(close_pool().outcomes[TP_SKIPPED], 2);
 }
 
-static void note_task(void *seen, void *host_data, tp_task *task, tp_time started)
-{
-    (void)host_data;
-    CHECK(started > 0);
-    *(tp_task **)seen = task;
-}
-
 static uint64_t count_in(const tp_histogram *histogram)
 {
     uint64_t count = 0;
@@ -171,12 +164,9 @@ static uint64_t count_in(const tp_histogram *histogram)
 TEST(timings_cover_every_task_that_ran)
 {
     open_pool((Options){.timings = true, .limits = {1, 1}});
-    Task *running = occupy_worker();
+    occupy_worker();
     submit(nothing);
     cancel(submit(nothing));
-    tp_task *seen = NULL;
-    tp_pool_visit_running(pool, note_task, (void *)&seen);
-    CHECK(seen == &running->core);
     tp_sleep(&runtime, tp_from_now(MOMENT));
     tp_stats counts = close_pool();
     CHECK_EQ(count_in(&counts.queue_wait), 2);

@@ -5,7 +5,7 @@ import math
 import weakref
 
 import pytest
-from support import eventually, occupy
+from support import PATIENCE, eventually, occupy
 
 import tpool
 
@@ -52,6 +52,9 @@ def test_it_reports_workers_queue_outcomes_and_rejections(make_pool, gate):
         "blocked_submitters": 0,
         "submitted_tasks_total": 10,
         "rejected_tasks_total": 1,
+        "timed_out_tasks_total": 0,
+        "expired_tasks_total": 0,
+        "abandoned_tasks_total": 0,
         "finished_tasks_total succeeded": 0,
         "finished_tasks_total failed": 1,
         "finished_tasks_total cancelled": 4,
@@ -60,6 +63,45 @@ def test_it_reports_workers_queue_outcomes_and_rejections(make_pool, gate):
     pool.shutdown()
     ended = scrape(collector)["db"]
     assert (ended["finished_tasks_total succeeded"], ended["workers"]) == (5, 0)
+
+
+def test_it_reports_timeouts_expiries_and_abandonment(make_pool, gate):
+    pool = make_pool(1, "db", abandon_after=1)
+    hurried = pool.options(task_timeout=0.01)
+    tpool.wait([hurried.submit(tpool.sleep, PATIENCE) for _ in range(3)])
+    (stuck,) = occupy(pool, gate)
+    tpool.wait([pool.options(queue_timeout=0.01).submit(int) for _ in range(2)])
+    stuck.interrupt()
+    tpool.wait([stuck])
+    series = scrape(PoolCollector(pool))["db"]
+    counts = [series[f"{name}_tasks_total"] for name in ("timed_out", "expired", "abandoned")]
+    assert counts == [3, 2, 1]
+    assert series["finished_tasks_total failed"] == 6
+
+
+def test_without_a_pool_it_follows_all_that_are_live(make_pool):
+    first, collector = make_pool(1, "any"), PoolCollector()
+
+    def sizes():
+        return {key: each["max_workers"] for key, each in scrape(collector).items() if "any" in key}
+
+    second, third = make_pool(2, "any"), make_pool(3, "any\udc80")
+    assert sizes() == {"any": 1, "any#2": 2, "any\\udc80": 3}
+    first.shutdown()
+    collector.remove(third)
+    assert sizes() == {"any#2": 2}
+    assert collector.add(second, "any other") == "any other"
+    make_pool(4, "any")
+    assert list(scrape(collector)) == ["any other"]
+
+
+def test_following_all_pools_keeps_none_alive():
+    pool, collector = tpool.Executor(1, "brief"), PoolCollector()
+    assert "brief" in scrape(collector)
+    reference = weakref.ref(pool)
+    del pool
+    assert reference() is None
+    assert "brief" not in scrape(collector)
 
 
 def test_limits_follow_a_resize_and_may_be_infinite(make_pool):

@@ -10,7 +10,9 @@ from .future import Future
 class Task(_core.TaskBase):
     """A submitted call, as hooks, rejection handlers and queues hand it out.
 
-    One from a handler or a queue cancels its future if it is dropped without having run.
+    One that a handler is given, or that is taken out of a queue, cancels its future if it is
+    dropped without having run. A traceback that keeps it alive delays that, so cancel the futures
+    of tasks that you will not run. One from iterating over a queue only shows the task.
     """
 
     __module__ = "tpool"
@@ -29,7 +31,7 @@ class Task(_core.TaskBase):
 
     @property
     def future(self) -> Future[Any] | None:
-        """Its future; None if it came from execute()."""
+        """Its future; None if it came from execute(), or shows a call of a map that has none."""
         return self._future if isinstance(self._future, Future) else None
 
     def __repr__(self) -> str:

@@ -18,6 +18,7 @@ from weakref import ref
 
 from .._compat.patched import Exempt
 from .._pool.executor import ThreadPoolExecutor
+from .._pool.names import calls_first_argument
 from .._support.green import is_green
 from .futures import Future
 
@@ -92,6 +93,7 @@ class _Calls:
             loop._tpool_token = token
         return token
 
+    @calls_first_argument
     def work(
         self, func: Callable[..., Any], args: Any, context: Context, token: Any, scope: Any
     ) -> Any:

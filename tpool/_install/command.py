@@ -4,34 +4,44 @@ runpy would not do: it takes __main__ away again while the program's threads and
 """
 
 import builtins
+import contextlib
 import importlib.util
 import os
 import pkgutil
+import signal
 import sys
 from importlib.machinery import ModuleSpec, SourceFileLoader, SourcelessFileLoader
 from types import CodeType, ModuleType
 from typing import Any, NoReturn
 
+from .._pool.dump import dump
 from .imports import when_imported
 from .installer import install
 
 _HELP = """\
-usage: python -m tpool run SCRIPT [ARG ...]
-       python -m tpool run -m MODULE [ARG ...]
+usage: python -m tpool run [--dump-on SIGNAL] SCRIPT [ARG ...]
+       python -m tpool run [--dump-on SIGNAL] -m MODULE [ARG ...]
 
 Run a program as `python` would, with tpool.install() in effect.
 
+options:
+  --dump-on SIGNAL  call tpool.dump() whenever this signal comes; may be repeated
+
 examples:
   python -m tpool run crawl.py urls.txt
-  python -m tpool run -m uvicorn app:app"""
+  python -m tpool run --dump-on SIGUSR1 -m uvicorn app:app"""
+
+# These cannot be caught, or would come again as soon as a handler had returned.
+_FATAL_SIGNALS = {"SIGKILL", "SIGSTOP", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL", "SIGSEGV"}
 
 
 def main(words: list[str]) -> None:
+    signals, words = _parse_options(words)
     if words[:1] in (["-h"], ["--help"]):
         print(_HELP)
         return
     is_module, target, arguments = _parse(words)
-    _install_here_and_in_children()
+    _install_here_and_in_children(*signals)
     sys.argv[:] = ["-m" if is_module else target, *arguments]
     program = _module(target) if is_module else _script(target)
     try:
@@ -46,23 +56,56 @@ def main(words: list[str]) -> None:
         _exit_by(error.with_traceback(own and own.tb_next))
 
 
-def _install_here_and_in_children() -> "_Inherited":
+def _install_here_and_in_children(*signals: int) -> "_Inherited":
     """A child that multiprocessing spawns, such as a uvicorn worker, is a new interpreter.
 
     It is sent a pickled copy of its parent's `_config`.
     """
 
     def add_to_config(process: Any) -> None:
-        getattr(process.current_process(), "_config", {})["tpool"] = _Inherited()
+        getattr(process.current_process(), "_config", {})["tpool"] = _Inherited(signals)
 
     install()
+    for number in signals:
+        signal.signal(number, _dump_on_signal)
     when_imported("multiprocessing.process", add_to_config)
-    return _Inherited()
+    return _Inherited(signals)
 
 
 class _Inherited:
-    def __reduce__(self) -> tuple[object, tuple[()]]:
-        return _install_here_and_in_children, ()
+    def __init__(self, signals: tuple[int, ...]) -> None:
+        self._signals = signals
+
+    def __reduce__(self) -> tuple[object, tuple[int, ...]]:
+        return _install_here_and_in_children, self._signals
+
+
+def _dump_on_signal(number: int, frame: object) -> None:
+    """An exception would come out of whatever the program was doing."""
+    with contextlib.suppress(OSError, ValueError):  # its stderr is broken or closed
+        dump()
+
+
+def _parse_options(words: list[str]) -> tuple[list[int], list[str]]:
+    """Return the signals to dump on, and the words after the options."""
+    signals = []
+    while words and words[0].partition("=")[0] == "--dump-on":
+        option, *words = words
+        if "=" in option:
+            words.insert(0, option.partition("=")[2])
+        signals.append(_signal(words.pop(0) if words else ""))
+    return signals, words
+
+
+def _signal(word: str) -> int:
+    name = "SIG" + word.upper().removeprefix("SIG")
+    try:
+        found = signal.Signals(int(word)) if word.isdecimal() else signal.Signals[name]
+    except (KeyError, ValueError):
+        _fail(f"--dump-on needs a signal, such as SIGUSR1, not {word!r}")
+    if found.name in _FATAL_SIGNALS:
+        _fail(f"--dump-on cannot handle {found.name}: use another, such as SIGUSR1")
+    return int(found)
 
 
 def _parse(words: list[str]) -> tuple[bool, str, list[str]]:

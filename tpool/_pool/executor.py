@@ -2,9 +2,11 @@
 
 import itertools
 import math
+import os
 import sys
 import threading
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from types import FunctionType, TracebackType
 from typing import Any, Literal, NoReturn, Self, TypeVarTuple, cast
 
@@ -23,6 +25,7 @@ from .queues import BlockingQueue, as_queue
 from .settings import initial_sizing
 from .stats import RunningTask, Stats, running_tasks, snapshot
 from .threads import WorkerThreads, daemon_threads_allowed
+from .trace import traced
 from .view import Submitting
 
 Ts = TypeVarTuple("Ts")
@@ -184,7 +187,7 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
         self._initializer, self._initargs = initializer, initargs
         if callable(on_reject):
             self._tpool_handler = on_reject
-        process.register(pool, threads)
+        process.register(self, pool, threads)
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -365,6 +368,18 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
     def running_tasks(self) -> list[RunningTask]:
         """Return the task that each busy worker is running."""
         return running_tasks(self._tpool_pool)
+
+    def trace(
+        self, path: str | os.PathLike[str], *, max_events: int = 500_000
+    ) -> AbstractContextManager[None]:
+        """Return a context manager that records a timeline, and writes it to `path` on leaving.
+
+        The file is trace-event JSON, which Perfetto opens. It has a track for each worker, a slice
+        for each task, and counters for the queue's length and the concurrency. Past `max_events`,
+        of 24 bytes each, the oldest are dropped. Entering raises OSError if the file cannot be
+        made, and RuntimeError if the pool is being traced already.
+        """
+        return traced(self._tpool_pool, path, max_events)
 
     @pool_property
     def name(self) -> str:

@@ -1,5 +1,6 @@
 """The kinds of queue that a pool can have. The structures themselves are in the core."""
 
+from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any, ClassVar
 
@@ -31,6 +32,13 @@ class BlockingQueue:
         """The number of tasks that are waiting for a worker."""
         return self._pool.queued if self._pool else 0
 
+    def __iter__(self) -> Iterator[Task]:
+        """Iterate over a snapshot of the waiting tasks, in drain()'s order. None is taken out.
+
+        Unlike len(), it includes those that a free worker is about to start.
+        """
+        return iter(_core.waiting_tasks(self._pool) if self._pool else ())
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__} queued={len(self)} capacity={self.capacity}>"
 
@@ -46,7 +54,10 @@ class BlockingQueue:
         return None if capacity is None else max(capacity - len(self), 0)
 
     def take(self) -> Task:
-        """Wait for the next due task and take it out. Raises RuntimeError if none can come."""
+        """Wait for the next due task and take it out.
+
+        Raises RuntimeError if none can come: the pool is shut down and the queue is empty.
+        """
         task = self.poll(None)
         if task is None:
             raise RuntimeError("the queue is empty, and has no running pool that could fill it")
@@ -58,7 +69,10 @@ class BlockingQueue:
         return tasks[0] if tasks else None
 
     def drain(self) -> list[Task]:
-        """Take every waiting task out, due or not, in the queue's order."""
+        """Take every waiting task out, due or not, in the queue's order.
+
+        Those that their keys hold back come last, in order of submission.
+        """
         return self._pool.drain() if self._pool else []
 
     def _attach(self, pool: _core.Pool) -> None:
@@ -73,7 +87,7 @@ class LinkedBlockingQueue(BlockingQueue):
 
 
 class ArrayBlockingQueue(BlockingQueue):
-    """First in, first out, in a ring of fixed capacity that is allocated once."""
+    """First in, first out, in a ring of fixed capacity, at most 2**26, that is allocated once."""
 
     _kind = KINDS["RING"]
 

@@ -1,22 +1,28 @@
 """What a pool reports about itself."""
 
-import contextlib
 import itertools
 import math
 import threading
+import traceback
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import Any
 
 from .. import _core
+from .._futures.future import Future
 from .._support.state import State
+from .survey import Job, Role, stack_in, survey
 
 
 @dataclass(frozen=True, slots=True)
 class Histogram:
     """Durations, in seconds.
 
-    `buckets` pairs each upper bound with how many took at most that long. The last bound is inf.
+    Attributes:
+        count: How many there are.
+        total: Their sum.
+        buckets: Pairs of an upper bound and how many took at most that long. The bounds are 1, 2.5
+            and 5 times each power of ten from 1 µs to 500 s, and then inf.
     """
 
     count: int
@@ -37,16 +43,39 @@ class Histogram:
             lower, below = upper, count
         return math.nan
 
+    def __repr__(self) -> str:
+        quantiles = (f" p{p}={duration(self.quantile(p / 100))}" for p in (50, 90, 99))
+        return f"<Histogram count={self.count}{''.join(quantiles) if self.count else ''}>"
+
 
 @dataclass(frozen=True, slots=True)
 class Stats:
     """One consistent snapshot of a pool.
 
-    `submitted` counts accepted tasks: when none is pending it is succeeded + failed + cancelled.
-    `rejected` counts the others. `concurrency` is how many quick tasks the pool lets run at once at
-    present. Among the failed tasks, `timed_out` ran past their task_timeout, `expired` waited past
-    their queue_timeout, and `abandoned` did not return when interrupted. The two histograms are
-    None without `timings=True`.
+    It prints as one line, without the counts that are 0, and a second with the timings.
+
+    Attributes:
+        state: Its stage in the life cycle.
+        workers: Worker threads, spares included.
+        idle_workers: Workers that wait for a task.
+        largest_workers: The most workers that there have been at once.
+        queued: Tasks that wait for a worker, or that their keys hold back.
+        running: Tasks that are running.
+        blocked_submitters: Callers that wait for room.
+        submitted: Tasks that were accepted; a periodic one counts once. When none is pending, this
+            is succeeded + failed + cancelled.
+        succeeded: Tasks that returned.
+        failed: Tasks that raised, or that the pool failed.
+        cancelled: Tasks that were cancelled, or taken out of the queue.
+        rejected: Tasks that there was no room for: raised for, discarded, run by the caller or
+            given to a handler.
+        queue_wait: How long tasks waited, a delayed one from when it was due. None without
+            `timings=True`.
+        run_time: How long tasks ran. None without `timings=True`.
+        concurrency: How many quick tasks the pool lets run at once at present.
+        timed_out: Failed tasks that ran past their task_timeout.
+        expired: Failed tasks that waited past their queue_timeout.
+        abandoned: Failed tasks that did not return when they were interrupted.
     """
 
     state: State
@@ -68,39 +97,85 @@ class Stats:
     expired: int = field(default=0, kw_only=True)
     abandoned: int = field(default=0, kw_only=True)
 
+    def __repr__(self) -> str:
+        counts = (
+            f"{each.name}={count}"
+            for each in fields(self)
+            if type(count := getattr(self, each.name)) is int
+            and (count or each.name in ("workers", "queued", "running"))
+        )
+        has_timings = self.queue_wait is not None or self.run_time is not None
+        timings = f"\n queue_wait={self.queue_wait} run_time={self.run_time}" if has_timings else ""
+        return f"<Stats {self.state.name} {' '.join(counts)}{timings}>"
+
 
 @dataclass(frozen=True, slots=True)
 class RunningTask:
-    """What a busy worker is doing. `elapsed` is in seconds, and None without `timings=True`."""
+    """What a busy worker was doing when running_tasks() was called.
+
+    Its repr leaves out `args` and `kwargs`, since they may be secrets.
+
+    Attributes:
+        thread: The worker.
+        fn: The function that it was given.
+        elapsed: The seconds since the task started. None without `timings=True`.
+        args: The positional arguments.
+        kwargs: A copy of the keyword arguments.
+        future: The future, whose interrupt() asks the task to stop. None for a task from
+            execute(), and for the calls of a map that the pool runs without futures.
+    """
 
     thread: threading.Thread
     fn: Callable[..., Any]
     elapsed: float | None
+    _: KW_ONLY
+    args: tuple[Any, ...] = field(default=(), repr=False, compare=False)
+    kwargs: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    future: Future[Any] | None = field(default=None, repr=False, compare=False)
+    _source: tuple[_core.Pool, Job] | None = field(default=None, repr=False, compare=False)
+
+    def stack(self) -> traceback.StackSummary:
+        """Return where the task is now, outermost call first. Its format() gives lines to print.
+
+        It is empty once the task has ended, and while only code that is not Python's is running.
+        """
+        return traceback.StackSummary(stack_in(*self._source, self.thread) if self._source else [])
+
+
+def duration(seconds: float) -> str:
+    """Return it to three digits, with a unit that suits."""
+    for unit, length in (("us", 1e-6), ("ms", 1e-3), ("s", 1.0)):
+        if seconds < 999.5 * length:
+            return f"{seconds / length:.3g}{unit}"
+    return f"{seconds:.0f}s"
 
 
 def snapshot(pool: _core.Pool) -> Stats:
     state, counts, (concurrency, timed_out, expired, abandoned), queue_wait, run_time = pool.stats()
-    fields: list[Any] = [State(state), *counts, _histogram(queue_wait), _histogram(run_time)]
+    values: list[Any] = [State(state), *counts, _histogram(queue_wait), _histogram(run_time)]
     return Stats(
-        *fields, concurrency=concurrency, timed_out=timed_out, expired=expired, abandoned=abandoned
+        *values, concurrency=concurrency, timed_out=timed_out, expired=expired, abandoned=abandoned
     )
 
 
 def running_tasks(pool: _core.Pool) -> list[RunningTask]:
-    now = snapshot(pool)
-    objects, packed = _core.running_jobs(pool, now.workers, False)
-    tasks = []
-    for index, seconds in enumerate(memoryview(packed).cast("d")):
-        thread, job = objects[2 * index : 2 * index + 2]
-        with contextlib.suppress(AttributeError):  # the call has returned since
-            fn = job._tpool_fn if isinstance(job, _core.FutureBase) else job
-            tasks.append(RunningTask(thread, fn, seconds if now.run_time else None))
-    return tasks
+    return [
+        RunningTask(
+            view.thread,
+            task.fn,
+            view.elapsed,
+            args=task.args,
+            kwargs=task.kwargs,
+            future=task.future,
+            _source=(pool, view.job),
+        )
+        for view in survey(pool).threads
+        if view.job and (task := view.job.task) and view.role is not Role.ABANDONED
+    ]
 
 
 def abandoned_threads(pool: _core.Pool) -> set[threading.Thread]:
-    objects, _ = _core.running_jobs(pool, snapshot(pool).abandoned, True)
-    return set(objects[::2])
+    return set(_core.abandoned_threads(pool, snapshot(pool).abandoned))
 
 
 def _histogram(packed: tuple[float, bytes, bytes] | None) -> Histogram | None:

@@ -67,7 +67,7 @@ static void publish_hints(tp_pool *pool)
     tp_update_flag(&pool->items_need_lock,
                    live->throttle.active_count > live->throttle.controller.limit ||
                        live->workers > pool->limits.max_workers ||
-                       pool->limits.capacity != TP_UNBOUNDED);
+                       pool->limits.capacity != TP_UNBOUNDED || live->trace);
     if (!live->idle.first) {
         tp_update_flag(&pool->is_monitored, false);
     }
@@ -114,5 +114,8 @@ void tp_rebalance(tp_pool *pool, tp_deferred *deferred)
     }
     tp_keep_time(&live->idle, &deferred->wakes);
     tp_keep_time(&live->idle_spares, &deferred->wakes);
+    if (live->trace) {
+        tp_trace_counters(pool);
+    }
     publish_hints(pool);
 }

@@ -16,7 +16,9 @@
 
 #include "core/policy/controller.h"
 #include "core/policy/spin.h"
+#include "core/pool/inspect.h"
 #include "core/pool/pool.h"
+#include "core/pool/trace.h"
 #include "core/sys/mutex.h"
 
 /* A worker's thread looks for a job when it is STARTING, SEEKING or FINISHING, and is then BUSY,
@@ -67,6 +69,13 @@ typedef struct {
     tp_time deadline;
 } tp_sleeper;
 
+/* A job, as the pool's trace will show it. */
+typedef struct {
+    bool is_open; /* only while the pool has a trace */
+    tp_label label;
+    tp_time begun;
+} tp_slice;
+
 struct tp_worker {
     alignas(TP_CACHE_LINE) tp_pool *pool; /* C */
     tp_ticket ticket;                     /* C */
@@ -75,7 +84,7 @@ struct tp_worker {
     void *host_data;                      /* C */
     clockid_t cpu_clock;                  /* C */
 
-    tp_link link;          /* L: in `all_workers`, or in `abandoned_workers` */
+    tp_link link;          /* L: in `all_workers`, `abandoned_workers` or `retired_workers` */
     tp_link state_link;    /* L: in an idle stack, or in `active` */
     tp_worker_state state; /* L */
     tp_task *first;        /* L: the task that it was started for */
@@ -84,6 +93,7 @@ struct tp_worker {
     tp_time idle_since;    /* L */
     tp_time wake_at;       /* L: while idle, the latest time at which it looks at the pool again */
     tp_time sampled_cpu;   /* L: what `cpu_clock` said when a sample last read it */
+    tp_slice slice;        /* L */
     bool is_spinner;       /* W: it spins before it sleeps this time */
 
     atomic_bool is_overdue;  /* W: its job has blocked or run long, and does not count as active */
@@ -201,6 +211,9 @@ struct tp_pool {
         size_t growers;    /* threads that will start every worker that is needed */
         size_t holds;      /* see tp_hold */
         bool cannot_start; /* a start failed: no growth until a submission, resize or retirement */
+
+        _Atomic(tp_trace *) trace; /* W: or NULL */
+        tp_list retired_workers;   /* GONE, but still in their finalizers */
 
         size_t stalled; /* workers with a need */
         size_t spares, spares_running, idle_spare_count;
@@ -379,6 +392,12 @@ tp_status tp_require_timer_thread(tp_pool *pool, tp_receipt *receipt);
 void tp_revoke_timer_ticket(tp_pool *pool, tp_ticket ticket, tp_deferred *deferred);
 void tp_set_alarm(tp_pool *pool, tp_wakes *wakes);
 bool tp_is_alarm_late(const tp_pool *pool);
+size_t tp_list_timer_threads(const tp_pool *pool, tp_thread_view *views);
+
+/* inspect.c, trace.c */
+void tp_note_finalizing(tp_worker *worker, bool begins); /* without the lock */
+void tp_trace_counters(tp_pool *pool);
+void tp_trace_end_slice(tp_worker *worker, tp_event_kind kind);
 
 /* interrupt.c */
 bool tp_worker_is_interrupted(const tp_worker *worker); /* on its own thread; no lock needed */

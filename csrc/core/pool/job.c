@@ -102,6 +102,9 @@ void tp_uncount_job(tp_worker *worker, tp_time now)
         tp_disarm(pool, &worker->timeout_timer);
         tp_disarm(pool, &worker->abandon_timer);
     }
+    if (worker->slice.is_open) {
+        tp_trace_end_slice(worker, TP_EVENT_SLICE);
+    }
     if (pool->config.timings) {
         tp_histogram_add(&live->run_time, now - worker->started);
     }

@@ -263,11 +263,10 @@ tp_state tp_pool_state(tp_pool *pool);
 bool tp_pool_is_broken(tp_pool *pool);
 size_t tp_pool_queued(tp_pool *pool);
 void tp_pool_stats(tp_pool *pool, tp_stats *stats);
+void *tp_pool_context(const tp_pool *pool);
 
-/* Called under the lock for each busy worker. `started` is kept only with timings. */
-typedef void tp_visitor(void *closure, void *host_data, tp_task *task, tp_time started);
-void tp_pool_visit_running(tp_pool *pool, tp_visitor *visit, void *closure);
-/* The same for each thread that is still in an abandoned task. */
+/* Called under the lock for each thread that is still in an abandoned task. */
+typedef void tp_visitor(void *closure, void *host_data);
 void tp_pool_visit_abandoned(tp_pool *pool, tp_visitor *visit, void *closure);
 
 #endif

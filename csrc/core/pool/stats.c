@@ -67,24 +67,16 @@ void tp_pool_stats(tp_pool *pool, tp_stats *stats)
     tp_unlock(pool);
 }
 
-static void visit_busy(tp_pool *pool, const tp_list *workers, tp_visitor *visit, void *closure)
+void *tp_pool_context(const tp_pool *pool)
 {
-    tp_lock(pool);
-    TP_EACH (link, workers) {
-        const tp_worker *worker = tp_worker_of(link);
-        if (worker->job.task) {
-            visit(closure, worker->host_data, worker->job.task, worker->started);
-        }
-    }
-    tp_unlock(pool);
-}
-
-void tp_pool_visit_running(tp_pool *pool, tp_visitor *visit, void *closure)
-{
-    visit_busy(pool, &pool->live.all_workers, visit, closure);
+    return pool->config.context;
 }
 
 void tp_pool_visit_abandoned(tp_pool *pool, tp_visitor *visit, void *closure)
 {
-    visit_busy(pool, &pool->live.abandoned_workers, visit, closure);
+    tp_lock(pool);
+    TP_EACH (link, &pool->live.abandoned_workers) {
+        visit(closure, tp_worker_of(link)->host_data);
+    }
+    tp_unlock(pool);
 }

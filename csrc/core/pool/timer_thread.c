@@ -39,6 +39,21 @@ static timer_thread *leader_of(const tp_pool *pool)
     return first && thread_at(first)->state == FREE ? thread_at(first) : NULL;
 }
 
+size_t tp_list_timer_threads(const tp_pool *pool, tp_thread_view *views)
+{
+    size_t count = 0;
+    TP_EACH (link, &pool->live.timekeeping.threads) {
+        const timer_thread *thread = thread_at(link);
+        if (thread->state >= FREE) {
+            views[count++] = (tp_thread_view){.host_data = thread->host_data,
+                                              .ticket = thread->ticket,
+                                              .role = TP_ROLE_TIMER,
+                                              .is_idle = thread->state == FREE};
+        }
+    }
+    return count;
+}
+
 /* Could the pool arm a timer without another submission? */
 static bool may_arm_timers(const tp_pool *pool)
 {

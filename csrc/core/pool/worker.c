@@ -158,7 +158,9 @@ static void leave(tp_worker *worker, bool is_initialized)
     tp_hold hold;
     tp_hold_push(&hold, pool, 0);
     tp_pool_run_deferred(pool, &worker->deferred);
+    tp_note_finalizing(worker, true);
     pool->config.host->finalize(pool->config.context, worker, is_initialized);
+    tp_note_finalizing(worker, false);
     tp_hold_release(&hold);
 }
 

@@ -12,6 +12,8 @@ typedef struct {
     void (*push)(tp_store *store, tp_task *task, const tp_order *order);
     tp_task *(*head)(const tp_store *store); /* of a store that is not empty */
     void (*remove)(tp_store *store, tp_task *task);
+    /* Copies out the first `count` tasks, in order. Returns false if memory ran out. */
+    bool (*list)(const tp_store *store, tp_task **tasks, size_t count);
 } tp_store_ops;
 
 struct tp_store {
@@ -53,6 +55,12 @@ static inline void tp_store_remove(tp_store *store, tp_task *task)
 {
     store->ops->remove(store, task);
     store->count--;
+}
+
+static inline bool tp_store_list(const tp_store *store, tp_task **tasks, size_t count)
+{
+    assert(count > 0 && count <= store->count);
+    return store->ops->list(store, tasks, count);
 }
 
 #endif

@@ -1,6 +1,8 @@
 /* A binary heap, lowest rank first and ties in order of arrival. Each task knows its slot, so
  * removal is O(log n). */
+#include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/queue/store.h"
 
@@ -90,4 +92,27 @@ static void heap_remove(tp_store *store, tp_task *task)
     }
 }
 
-const tp_store_ops tp_heap_store = {heap_reserve, heap_push, heap_head, heap_remove};
+static int compare(const void *a, const void *b)
+{
+    return (int)precedes(b, a) - (int)precedes(a, b);
+}
+
+/* An entry comes after all its ancestors, so the first `count` are in the top `count` levels. */
+static bool heap_list(const tp_store *store, tp_task **tasks, size_t count)
+{
+    size_t top = count < sizeof(size_t) * CHAR_BIT ? ((size_t)1 << count) - 1 : SIZE_MAX;
+    top = top < store->count ? top : store->count;
+    entry *sorted = malloc(top * sizeof(entry));
+    if (!sorted) {
+        return false;
+    }
+    memcpy(sorted, store->array, top * sizeof(entry));
+    qsort(sorted, top, sizeof(entry), compare);
+    for (size_t i = 0; i < count; i++) {
+        tasks[i] = sorted[i].task;
+    }
+    free(sorted);
+    return true;
+}
+
+const tp_store_ops tp_heap_store = {heap_reserve, heap_push, heap_head, heap_remove, heap_list};

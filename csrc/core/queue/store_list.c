@@ -16,4 +16,13 @@ static void list_remove(tp_store *store, tp_task *task)
     tp_list_remove(&store->list, &task->link);
 }
 
-const tp_store_ops tp_list_store = {NULL, list_push, list_head, list_remove};
+static bool list_list(const tp_store *store, tp_task **tasks, size_t count)
+{
+    tp_link *link = store->list.first;
+    for (size_t i = 0; i < count; i++, link = link->next) {
+        tasks[i] = tp_task_of(link);
+    }
+    return true;
+}
+
+const tp_store_ops tp_list_store = {NULL, list_push, list_head, list_remove, list_list};

@@ -67,4 +67,15 @@ static void ring_remove(tp_store *store, tp_task *task)
     }
 }
 
-const tp_store_ops tp_ring_store = {ring_reserve, ring_push, ring_head, ring_remove};
+static bool ring_list(const tp_store *store, tp_task **tasks, size_t count)
+{
+    for (size_t offset = 0, listed = 0; listed < count; offset++) {
+        tp_task *task = ((tp_task **)store->array)[slot_at(store, offset)];
+        if (task) {
+            tasks[listed++] = task;
+        }
+    }
+    return true;
+}
+
+const tp_store_ops tp_ring_store = {ring_reserve, ring_push, ring_head, ring_remove, ring_list};

@@ -66,7 +66,7 @@ PyObject *future_ensure_extra(Future *future, Extra which, PyObject *factory)
 void future_clear_call(Future *future)
 {
     ObjectLock lock;
-    lock_object(&lock, future); /* running_tasks() reads the function */
+    lock_object(&lock, future); /* another thread may read `_tpool_fn` */
     Call call = future->call;
     future->call = (Call){0};
     unlock_object(&lock);

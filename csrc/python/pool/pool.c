@@ -96,6 +96,7 @@ static PyObject *pool_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSE
     X(self->scopes); \
     X(self->threads); \
     X(self->sizing); \
+    X(self->labels); \
     X(self->unread_log); \
     X(self->before_execute); \
     X(self->after_execute); \
@@ -116,6 +117,9 @@ static void pool_dealloc(PyObject *op)
     Pool *self = (Pool *)op;
     PyObject_GC_UnTrack(self);
     PyObject_ClearWeakRefs(op);
+    if (self->labels) {
+        free(tp_pool_stop_trace(self->core, self->labels));
+    }
     if (self->core) {
         tp_pool_free(self->core);
     }
@@ -172,7 +176,9 @@ static PyObject *pool_work(PyObject *op, PyObject *args)
     if (!worker) {
         return PyErr_NoMemory();
     }
-    *worker = (Worker){.pool = (Pool *)Py_NewRef(op), .thread = Py_NewRef(thread)};
+    *worker = (Worker){.pool = (Pool *)Py_NewRef(op),
+                       .thread = Py_NewRef(thread),
+                       .thread_state = PyThreadState_Get()};
     if (!tp_worker_main(worker->pool->core, ticket, worker)) {
         tp_timer_main(worker->pool->core, ticket, worker);
     }
@@ -321,6 +327,7 @@ static PyGetSetDef pool_getset[] = {
 
 static PyMemberDef pool_members[] = {
     {"__weaklistoffset__", T_PYSSIZET, offsetof(Pool, weak_references), READONLY, NULL},
+    {"name", T_OBJECT_EX, offsetof(Pool, name), READONLY, NULL},
     {"scopes", T_OBJECT_EX, offsetof(Pool, scopes), READONLY, NULL},
     {"sizing", T_OBJECT_EX, offsetof(Pool, sizing), READONLY, NULL},
     {"unread_log", T_OBJECT, offsetof(Pool, unread_log), READONLY, NULL},

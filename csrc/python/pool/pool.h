@@ -55,6 +55,7 @@ typedef struct Submitter {
 typedef struct {
     Pool *pool;
     PyObject *thread;
+    PyThreadState *thread_state;
     PyObject *threads;   /* the pool's WorkerThreads, since an abandoned worker outlives those */
     PyObject *variables; /* what the initializer set, for call_invoke */
     tp_time last_yield;
@@ -113,6 +114,8 @@ tp_status offer(Pool *pool, PyObject *owner, const tp_request *request, tp_recei
 /* A tpool.Task, for the owner of the future's task. One that `takes_over` cancels the future if it
  * is dropped without having run; any other only shows it. */
 PyObject *task_new(Future *future, bool takes_over);
+/* A tpool.Task that only shows a call. An item of a batch has no future. */
+PyObject *task_showing(const ModuleState *state, const CallView *view, Future *future);
 /* Runs a pending future's call on this thread, and ends the future. An exception from a signal
  * handler is also left set. */
 void run_here(Future *future, const Call *call);

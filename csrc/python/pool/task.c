@@ -9,16 +9,26 @@ typedef struct {
     atomic_bool may_run;
 } Task;
 
-PyObject *task_new(Future *future, bool takes_over)
+PyObject *task_showing(const ModuleState *state, const CallView *view, Future *future)
 {
-    PyTypeObject *type = (PyTypeObject *)future->pool->state->py.Task;
+    PyTypeObject *type = (PyTypeObject *)state->py.Task;
     Task *task = (Task *)type->tp_alloc(type, 0);
-    if (!task || call_copy(&task->call, &future->call) < 0) {
+    if (!task || call_copy(&task->call, view) < 0) {
         Py_XDECREF(task);
         return NULL;
     }
-    task->future = (Future *)Py_NewRef(future);
-    atomic_init(&task->may_run, takes_over);
+    task->future = (Future *)Py_XNewRef(future);
+    return (PyObject *)task;
+}
+
+PyObject *task_new(Future *future, bool takes_over)
+{
+    CallView view = call_view_of(&future->call);
+    Task *task = (Task *)task_showing(future->pool->state, &view, future);
+    if (task) {
+        task->call.context = Py_XNewRef(future->call.context);
+        atomic_init(&task->may_run, takes_over);
+    }
     return (PyObject *)task;
 }
 
@@ -93,7 +103,7 @@ static PyMethodDef task_methods[] = {
     {"run", task_run, METH_NOARGS,
      "run($self, /)\n--\n\n"
      "Run the task on this thread and end its future. Does nothing if the future is cancelled,\n"
-     "or if the task has run or is a worker's."},
+     "or if the task has run or is still its pool's."},
     {0},
 };
 

@@ -61,7 +61,7 @@ int call_init(Call *call, const CallView *view)
     return 0;
 }
 
-static CallView view_of(const Call *call)
+CallView call_view_of(const Call *call)
 {
     PyObject *const *args = call->args;
     Py_ssize_t count = (args[0] != NULL) + (args[1] != NULL);
@@ -72,13 +72,11 @@ static CallView view_of(const Call *call)
     return (CallView){call->fn, args, count - count_keywords(call->kwnames), call->kwnames};
 }
 
-int call_copy(Call *copy, const Call *call)
+int call_copy(Call *copy, const CallView *view)
 {
-    CallView view = view_of(call);
-    copy->fn = Py_XNewRef(call->fn);
-    copy->args[1] = tuple_of(view.args, view.nargs + count_keywords(view.kwnames));
-    copy->kwnames = Py_XNewRef(call->kwnames);
-    copy->context = Py_XNewRef(call->context);
+    copy->fn = Py_XNewRef(view->fn);
+    copy->args[1] = tuple_of(view->args, view->nargs + count_keywords(view->kwnames));
+    copy->kwnames = Py_XNewRef(view->kwnames);
     return copy->args[1] ? 0 : -1;
 }
 
@@ -132,6 +130,6 @@ PyObject *call_in_context(PyObject *context, PyObject *variables, const CallView
 
 PyObject *call_invoke(const Call *call, PyObject *variables)
 {
-    CallView view = view_of(call);
+    CallView view = call_view_of(call);
     return call_in_context(call->context, variables, &view);
 }

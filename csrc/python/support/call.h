@@ -31,7 +31,8 @@ PyObject *call_view_forward(const CallView *view, PyObject *callable, PyObject *
 
 int call_init(Call *call, const CallView *view);
 /* Into an empty call, which gets its arguments as a tuple however few they are. */
-int call_copy(Call *copy, const Call *call);
+int call_copy(Call *copy, const CallView *view);
+CallView call_view_of(const Call *call);
 void call_clear(Call *call);
 int call_traverse(const Call *call, visitproc visit, void *arg);
 

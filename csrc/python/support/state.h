@@ -77,6 +77,7 @@ typedef struct {
     /* Guarded by this object's lock. */
     PyObject *threads; /* the WorkerThreads; cleared at termination */
     PyObject *sizing;  /* the Sizing that the core's limits were made from */
+    PyObject *labels;  /* while it is traced: the Labels, which own the core's trace */
 
     PyObject *weak_references;
     atomic_bool is_bounded;    /* its queue has a capacity */
