@@ -79,16 +79,6 @@ void future_unlock(Future *future, FutureLock *lock)
 
 /* ---- Notifying waiters ---- */
 
-/* A new reference, or NULL past the end. The list may change meanwhile. */
-static PyObject *list_item(PyObject *list, Py_ssize_t index)
-{
-    ObjectLock lock;
-    lock_object(&lock, list);
-    PyObject *item = index < PyList_GET_SIZE(list) ? Py_NewRef(PyList_GET_ITEM(list, index)) : NULL;
-    unlock_object(&lock);
-    return item;
-}
-
 static void notify_standard_waiters(Future *future, Phase phase, bool has_failed)
 {
     const ModuleState *state = future_state(future);
@@ -181,39 +171,6 @@ void future_log_if_unread(Future *future, Outcome outcome)
     if (future->counts_as_read) {
         future_mark_read(future);
     }
-}
-
-/* ---- Callbacks ---- */
-
-/* As in the standard library, an Exception is logged and anything else is left for the caller. */
-void future_call_back(Future *future, PyObject *callback)
-{
-    PyObject *earlier = PyErr_GetRaisedException();
-    PyObject *result = PyObject_CallOneArg(callback, (PyObject *)future);
-    if (!result && PyErr_ExceptionMatches(PyExc_Exception)) {
-        result = PyObject_CallFunction(future_state(future)->py.log_callback_error, "ON", future,
-                                       PyErr_GetRaisedException());
-    }
-    Py_XDECREF(result);
-    restore_error(earlier);
-}
-
-void future_run_callbacks(Future *future)
-{
-    if (future->is_detached && future->has_failed) {
-        tp_before_callback();
-        call_anyway(future->pool->state->py.report_uncaught, future->value);
-    }
-    PyObject *callbacks = future_take_extra(future, CALLBACKS);
-    if (callbacks) {
-        tp_before_callback();
-    }
-    PyObject *callback;
-    for (Py_ssize_t i = 0; callbacks && (callback = list_item(callbacks, i)); i++) {
-        future_call_back(future, callback);
-        Py_DECREF(callback);
-    }
-    Py_XDECREF(callbacks);
 }
 
 void future_end(Future *future, Outcome outcome)

@@ -16,7 +16,7 @@ typedef enum { PENDING, RUNNING, CANCELLED, CANCELLED_AND_NOTIFIED, FINISHED, PH
 typedef enum {
     CONDITION, /* these three are the standard future's private attributes */
     WAITERS,
-    CALLBACKS,
+    CALLBACKS, /* a list, or the only one so far, which is not a list */
     UNREAD,   /* a list of the exception, which logs it when freed unless it has been emptied */
     EXECUTOR, /* kept alive while a task needs its hooks, repeats or may wait for room */
     RETURNED, /* a future that ends when the call has returned, or been abandoned */
@@ -152,7 +152,10 @@ static inline void future_track(Future *future)
 /* ---- object.c: memory and references ---- */
 
 Future *future_new(Pool *pool, const CallView *view, bool is_detached);
-/* Returns the extra. If there was none, it is made by `factory`, or as a list if that is NULL. */
+/* Gives the future room for extras, if it has none yet. */
+int future_add_extras(Future *future);
+/* Returns the extra. If there was none, it is made by `factory`. Without a factory the extra is a
+ * list, into which a lone item is moved. */
 PyObject *future_ensure_extra(Future *future, Extra which, PyObject *factory);
 /* Takes over `value`, and fails if that is NULL. */
 int future_set_extra(Future *future, Extra which, PyObject *value);
@@ -193,9 +196,6 @@ void future_notify(Future *future, FutureLock *lock, tp_wakes *wakes);
 bool future_publish(Future *future, FutureLock *lock, Outcome outcome, tp_wakes *wakes);
 /* Locks and publishes, and wakes the waiters. */
 bool future_settle(Future *future, Outcome outcome);
-/* Only for the thread that has published the outcome. */
-void future_run_callbacks(Future *future);
-void future_call_back(Future *future, PyObject *callback);
 /* Settles it and runs the callbacks. */
 void future_end(Future *future, Outcome outcome);
 /* Before a task's failure is published: arranges to log it if it is freed unread. */
@@ -205,6 +205,13 @@ void future_log_if_unread(Future *future, Outcome outcome);
  * has started alone. Says whether it ended the future. */
 bool future_preempt(Future *future, Outcome outcome);
 bool future_cancel(Future *future);
+
+/* ---- done_callbacks.c ---- */
+
+/* Has it called when the future ends, or calls it now. May leave an exception. */
+void future_add_callback(Future *future, PyObject *callback);
+/* Only for the thread that has published the outcome. */
+void future_run_callbacks(Future *future);
 
 /* ---- stop.c: stopping a task that is running ---- */
 

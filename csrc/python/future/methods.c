@@ -85,29 +85,12 @@ static PyObject *method_mark_read(PyObject *op, PyObject *Py_UNUSED(ignored))
     return none_unless_error();
 }
 
-/* Returns 1 if the callback has been kept for later, 0 if the future is done, or -1. */
-static int keep_callback(Future *self, PyObject *callback)
-{
-    PyObject *list =
-        future_phase(self) > RUNNING ? NULL : future_ensure_extra(self, CALLBACKS, NULL);
-    if (!list) {
-        return PyErr_Occurred() ? -1 : 0;
-    }
-    /* Until the future ends, the list is locked only under the future, so this cannot block. */
-    ObjectLock lock;
-    lock_object(&lock, self);
-    int result = future_stored_phase(self) > RUNNING ? 0 : PyList_Append(list, callback) ? -1 : 1;
-    unlock_object(&lock);
-    Py_DECREF(list);
-    return result;
-}
-
 static PyObject *method_add_done_callback(PyObject *op, PyObject *const *args, Py_ssize_t nargs,
                                           PyObject *kwnames)
 {
     PyObject *callback = only_argument("add_done_callback", "fn", NULL, args, nargs, kwnames);
-    if (callback && keep_callback((Future *)op, callback) == 0) {
-        future_call_back((Future *)op, callback);
+    if (callback) {
+        future_add_callback((Future *)op, callback);
     }
     return none_unless_error();
 }

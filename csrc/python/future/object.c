@@ -20,7 +20,7 @@ Future *future_new(Pool *pool, const CallView *view, bool is_detached)
     return future;
 }
 
-static int add_extras(Future *future)
+int future_add_extras(Future *future)
 {
     Extras *none = NULL, *extras = future->extras ? NULL : PyMem_Calloc(1, sizeof(Extras));
     if (extras && !atomic_compare_exchange_strong(&future->extras, &none, extras)) {
@@ -41,25 +41,40 @@ PyObject *future_take_extra(Future *future, Extra which)
 
 int future_set_extra(Future *future, Extra which, PyObject *value)
 {
-    bool has_room = value && add_extras(future) == 0;
+    bool has_room = value && future_add_extras(future) == 0;
     Py_XDECREF(has_room ? swap_field(future, &future->extras->objects[which], value) : value);
     return has_room ? 0 : -1;
+}
+
+static bool is_complete(PyObject *extra, PyObject *factory)
+{
+    return extra && (factory || PyList_Check(extra));
 }
 
 PyObject *future_ensure_extra(Future *future, Extra which, PyObject *factory)
 {
     PyObject *extra = future_get_extra(future, which);
-    if (extra || add_extras(future) < 0) {
+    if (is_complete(extra, factory)) {
         return extra;
     }
+    Py_XDECREF(extra);
+    if (future_add_extras(future) < 0) {
+        return NULL;
+    }
     PyObject *made = factory ? PyObject_CallNoArgs(factory) : PyList_New(0);
+    if (!made) {
+        return NULL;
+    }
     ObjectLock lock;
     lock_object(&lock, future);
     PyObject **field = &future->extras->objects[which];
-    *field = *field ? *field : Py_XNewRef(made); /* another thread may have come first */
-    extra = made ? Py_NewRef(*field) : NULL;
+    /* Another thread may have come first. */
+    if (!is_complete(*field, factory) && (!*field || PyList_Append(made, *field) == 0)) {
+        Py_XSETREF(*field, Py_NewRef(made));
+    }
+    extra = is_complete(*field, factory) ? Py_NewRef(*field) : NULL;
     unlock_object(&lock);
-    Py_XDECREF(made);
+    Py_DECREF(made);
     return extra;
 }
 

@@ -46,7 +46,10 @@ int group_begin_submit(Group *self)
 static void add(Group *self, PyObject *future, bool may_fail)
 {
     const ModuleState *state = self->state;
-    if (PyDict_SetItem(self->futures, future, may_fail ? Py_True : Py_False) == 0) {
+    bool is_added = PyDict_SetItem(self->futures, future, may_fail ? Py_True : Py_False) == 0;
+    if (is_added && future_is_plain(state, future)) {
+        future_add_callback((Future *)future, (PyObject *)self);
+    } else if (is_added) {
         call_method_anyway(future, state->str.add_done_callback, (PyObject *)self);
     }
     if (PyErr_Occurred() || self->is_cancelled) {

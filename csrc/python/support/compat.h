@@ -60,6 +60,16 @@ static inline PyObject *swap_field(void *owner, PyObject **field, PyObject *valu
     return old;
 }
 
+/* A new reference, or NULL past the end. The list may change meanwhile. */
+static inline PyObject *list_item(PyObject *list, Py_ssize_t index)
+{
+    ObjectLock lock;
+    lock_object(&lock, list);
+    PyObject *item = index < PyList_GET_SIZE(list) ? Py_NewRef(PyList_GET_ITEM(list, index)) : NULL;
+    unlock_object(&lock);
+    return item;
+}
+
 /* References that another thread will drop. Without the GIL, an object has one count for the thread
  * that made it and a shared one for all others. If another thread drops a reference from the first
  * count, the object is queued, under a lock, until its maker next runs. So these use the shared
