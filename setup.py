@@ -13,7 +13,7 @@ if sys.platform not in ("linux", "darwin") or platform.python_implementation() !
     )
 
 # Link-time optimisation lets the core's small functions be inlined into the binding.
-OPTIMISE = ["-O2", "-flto"]
+OPTIMISE = ["-O3", "-flto"]
 
 setup(
     ext_modules=[

@@ -112,8 +112,12 @@ void tp_rebalance(tp_pool *pool, tp_deferred *deferred)
     if (live->timekeeping.count) {
         tp_set_alarm(pool, &deferred->wakes);
     }
-    tp_keep_time(&live->idle, &deferred->wakes);
-    tp_keep_time(&live->idle_spares, &deferred->wakes);
+    if (live->idle.last) {
+        tp_keep_time(&live->idle, &deferred->wakes);
+    }
+    if (live->idle_spares.last) {
+        tp_keep_time(&live->idle_spares, &deferred->wakes);
+    }
     if (live->trace) {
         tp_trace_counters(pool);
     }

@@ -89,6 +89,10 @@ void tp_gate_start(tp_pool *pool, const tp_constraints *constraints)
     tp_key *key = constraints->key;
     assert(key->is_changed && !key->timer.is_armed);
     key->running++;
+    if (key->first_gated) { /* tp_gate_finish will queue it, and after a long wait it is cold */
+        __builtin_prefetch(&tp_constraints_at(key->first_gated)->limit);
+        __builtin_prefetch(key->first_gated);
+    }
     if (constraints->interval) {
         tp_arm(pool, &key->timer, TP_RATE, tp_from_now(constraints->interval));
     }

@@ -73,8 +73,8 @@ static tp_time deadline_of(const tp_worker *worker)
 /* Wakes the bottom worker if it would oversleep. It stays idle, and only takes a new deadline. */
 void tp_keep_time(tp_list *stack, tp_wakes *wakes)
 {
-    tp_worker *bottom = stack->last ? tp_worker_at(stack->last) : NULL;
-    if (bottom && bottom->wake_at && bottom->wake_at > deadline_of(bottom)) {
+    tp_worker *bottom = tp_worker_at(stack->last);
+    if (bottom->wake_at && bottom->wake_at > deadline_of(bottom)) {
         bottom->wake_at = 0;
         tp_parker_notify(&bottom->parker, wakes);
     }

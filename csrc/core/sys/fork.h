@@ -15,6 +15,7 @@ bool tp_watch_forks(void);
 
 /* Brings an inherited object up to this generation. Of all the threads that come here, one calls
  * `reset`, and the others wait for that. It takes no lock, since the parent may have held any. */
-void tp_adopt(atomic_uint *generation, void (*reset)(void *object), void *object);
+__attribute__((cold, noinline)) void tp_adopt(atomic_uint *generation, void (*reset)(void *object),
+                                              void *object);
 
 #endif
