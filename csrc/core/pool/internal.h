@@ -109,6 +109,7 @@ struct tp_worker {
 
     tp_worker_state own_state;           /* T: `state` as its thread last left it */
     tp_time sleep_until;                 /* T: `wake_at` as its thread last left it */
+    uint64_t loaded_jobs;                /* T: those that it has ended in a loaded pool */
     unsigned shields;                    /* T: the nesting depth of tp_shield */
     tp_backoff spin_backoff;             /* T */
     tp_deferred deferred;                /* T */

@@ -124,8 +124,8 @@ static void end_job(tp_worker *worker, tp_time now)
     } else if (tp_key_of(task)) {
         tp_gate_finish(pool, tp_key_of(task));
     }
-    uint64_t number = task->kind == TP_BATCH ? 0 : live->queue.claimed - live->running;
-    if (live->throttle.is_loaded && tp_throttle_wants_sample(pool, number)) {
+    if (live->throttle.is_loaded &&
+        tp_throttle_wants_sample(pool, task->kind == TP_BATCH ? 0 : worker->loaded_jobs++)) {
         tp_throttle_sample(pool);
     }
 }
