@@ -166,7 +166,7 @@ class TaskBase:
     def _keywords(self) -> tuple[str, ...] | None: ...
     def run(self) -> None:
         """Run the task on this thread and end its future. Does nothing if the future is cancelled,
-        or if the task has run or is a worker's.
+        or if the task has run or is still its pool's.
         """
 
 @disjoint_base
