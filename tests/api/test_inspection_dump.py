@@ -166,7 +166,7 @@ def test_a_timer_thread_is_shown_with_the_callback_that_it_is_in(make_pool, gate
     ("option", "text"),
     [
         ("initializer", "'db_0' runs an initializer or a callback"),
-        ("finalizer", "'db_0' (retired) runs the finalizer"),
+        ("finalizer", "'db_0' (retired) runs a callback or the finalizer"),
     ],
 )
 def test_a_worker_that_is_stuck_outside_a_task_is_shown(make_pool, lock, option, text):
@@ -174,6 +174,13 @@ def test_a_worker_that_is_stuck_outside_a_task_is_shown(make_pool, lock, option,
     pool.submit(int)
     pool.shutdown(wait=False)
     assert text in await_text("db", "in stuck\n")
+
+
+def test_so_is_one_in_a_callback_after_its_initializer_has_failed(make_pool, gate, lock):
+    pool = make_pool(1, "db", initializer=lambda: gate.wait(PATIENCE) / 0)
+    pool.submit(int).add_done_callback(functools.partial(stuck, lock))
+    gate.set()
+    assert "'db_0' (retired) runs a callback" in await_text("db", "in stuck\n")
 
 
 def test_a_pool_whose_executor_was_dropped_is_shown_until_it_ends(lock):

@@ -21,7 +21,7 @@ from .survey import Frame, Job, Role, ThreadView, survey
 
 _HEAD = 10  # waiting tasks
 _FRAMES = 40  # at each end of a stack
-_OTHER_CODE = {Role.RETIRED: "the finalizer", Role.TIMER: "a callback"}
+_OTHER_CODE = {Role.RETIRED: "a callback or the finalizer", Role.TIMER: "a callback"}
 
 
 def dump(file: TextIO | None = None) -> None:

@@ -41,7 +41,7 @@ void tp_end_abandoned(tp_worker *worker)
     worker->own_state = TP_GONE;
     tp_list_remove(&pool->live.abandoned_workers, &worker->link);
     pool->live.abandoned_now--;
-    pool->live.holds++;
+    tp_note_retired(worker);
     tp_apply_limits(pool);
 }
 

@@ -18,17 +18,6 @@ static void note_awaited(tp_thread_view *view, tp_link *link)
     }
 }
 
-/* A finalizer may block, and the pool cannot terminate before it has returned. */
-void tp_note_finalizing(tp_worker *worker, bool begins)
-{
-    if (!tp_worker_is_inherited(worker)) {
-        tp_lock(worker->pool);
-        (begins ? tp_list_append : tp_list_remove)(&worker->pool->live.retired_workers,
-                                                   &worker->link);
-        tp_unlock(worker->pool);
-    }
-}
-
 static tp_role role_of(const tp_worker *worker)
 {
     if (worker->state == TP_GONE) {

@@ -214,7 +214,7 @@ struct tp_pool {
         bool cannot_start; /* a start failed: no growth until a submission, resize or retirement */
 
         _Atomic(tp_trace *) trace; /* W: or NULL */
-        tp_list retired_workers;   /* GONE, but still in their finalizers */
+        tp_list retired_workers;   /* GONE, but not yet through their finalizers */
 
         size_t stalled; /* workers with a need */
         size_t spares, spares_running, idle_spare_count;
@@ -395,8 +395,7 @@ void tp_set_alarm(tp_pool *pool, tp_wakes *wakes);
 bool tp_is_alarm_late(const tp_pool *pool);
 size_t tp_list_timer_threads(const tp_pool *pool, tp_thread_view *views);
 
-/* inspect.c, trace.c */
-void tp_note_finalizing(tp_worker *worker, bool begins); /* without the lock */
+/* trace.c */
 void tp_trace_counters(tp_pool *pool);
 void tp_trace_end_slice(tp_worker *worker, tp_event_kind kind);
 
@@ -443,6 +442,7 @@ void tp_grow(tp_pool *pool);
 
 /* worker.c, job.c */
 void tp_set_worker_state(tp_worker *worker, tp_worker_state state);
+void tp_note_retired(tp_worker *worker);
 void tp_seek(tp_worker *worker, tp_time now);
 bool tp_take_job(tp_worker *worker, tp_time now);
 bool tp_start_job(tp_worker *worker, tp_task *task, tp_time now);

@@ -54,10 +54,16 @@ void tp_set_worker_state(tp_worker *worker, tp_worker_state state)
 }
 
 /* Takes a hold, which leave() releases once the finalizer has run. */
+void tp_note_retired(tp_worker *worker)
+{
+    tp_list_append(&worker->pool->live.retired_workers, &worker->link);
+    worker->pool->live.holds++;
+}
+
 static void retire(tp_worker *worker)
 {
     tp_remove_worker(worker);
-    worker->pool->live.holds++;
+    tp_note_retired(worker);
     worker->pool->live.cannot_start = false;
 }
 
@@ -158,9 +164,12 @@ static void leave(tp_worker *worker, bool is_initialized)
     tp_hold hold;
     tp_hold_push(&hold, pool, 0);
     tp_pool_run_deferred(pool, &worker->deferred);
-    tp_note_finalizing(worker, true);
     pool->config.host->finalize(pool->config.context, worker, is_initialized);
-    tp_note_finalizing(worker, false);
+    if (!tp_worker_is_inherited(worker)) {
+        tp_lock(pool);
+        tp_list_remove(&pool->live.retired_workers, &worker->link);
+        tp_unlock(pool);
+    }
     tp_hold_release(&hold);
 }
 
