@@ -4,6 +4,7 @@ import functools
 import gc
 import math
 import threading
+import time
 import weakref
 
 import pytest
@@ -95,6 +96,26 @@ def test_a_task_that_has_ended_keeps_its_arguments_only_while_it_is_held(make_po
     assert task.args == (reference(),)
     del task
     eventually(lambda: reference() is None)
+
+
+def test_reading_a_stack_keeps_no_local_alive_while_the_reader_is_blocked(make_pool):
+    pool, go, freed = make_pool(1), threading.Lock(), threading.Lock()
+
+    class Local:
+        def __del__(self):
+            freed.release()
+
+    def task():
+        _ = Local()
+        go.acquire(timeout=PATIENCE)
+        time.sleep(0.05)  # until the reader runs no more code
+
+    go.acquire()
+    freed.acquire()
+    pool.submit(task)
+    eventually(only_running(pool).stack)
+    go.release()
+    assert freed.acquire(timeout=PATIENCE)
 
 
 def test_an_abandoned_task_is_no_longer_running(make_pool, gate):

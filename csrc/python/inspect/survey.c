@@ -71,13 +71,17 @@ static PyObject *list_waiting(const Pool *pool, size_t limit, bool only_tasks)
 /* ---- Threads ---- */
 
 /* Each frame's code and instruction, innermost first. Finding the line can take a lock, so that is
- * left for later. A finalizing interpreter has freed the states of its other threads. */
+ * left for later. A finalizing interpreter has freed the states of its other threads.
+ *
+ * Asking for a frame may make its object, which the other thread drops when the call returns. That
+ * reference has to be a shared one, or the call's locals would live until this thread next ran. */
 static PyObject *stack_of(PyThreadState *thread_state)
 {
     PyObject *stack = PyList_New(0);
     PyFrameObject *frame =
         stack && !Py_IsFinalizing() ? PyThreadState_GetFrame(thread_state) : NULL;
     while (frame && stack) {
+        into_shared_ref((PyObject *)frame);
         append(&stack, Py_BuildValue("Ni", PyFrame_GetCode(frame), PyFrame_GetLasti(frame)));
         Py_SETREF(frame, stack ? PyFrame_GetBack(frame) : NULL);
     }
