@@ -64,9 +64,9 @@ def abandoned_threads(pool: Pool, limit: int, /) -> list[threading.Thread]:
     """Return the threads that are still in an abandoned task."""
 
 def survey(
-    pool: Pool, stacks: bool | threading.Thread, head: int, /
+    pool: Pool, with_stacks: bool, head: int, only: threading.Thread = ..., /
 ) -> tuple[list[tuple[Any, ...]], list[tuple[Any, ...]]]:
-    """Describe the pool's threads and its first `head` waiting jobs, for _pool/survey.py."""
+    """Describe the pool's threads, or `only` one, and its first `head` waiting jobs."""
 
 def waiting_tasks(pool: Pool, /) -> list[Task]:
     """Return a Task that only shows it for each waiting job."""

@@ -71,8 +71,8 @@ class Survey(NamedTuple):
     waiting: list[Job]
 
 
-def survey(pool: _core.Pool, *, stacks: bool | threading.Thread = False, head: int = 0) -> Survey:
-    """`stacks` may be one thread, to read only its stack. `head` is how many waiting jobs."""
+def survey(pool: _core.Pool, *, stacks: bool = False, head: int = 0) -> Survey:
+    """`head` is how many of the waiting jobs to list."""
     threads, waiting = _core.survey(pool, stacks, head)
     return Survey([thread_view(each) for each in threads], [Job(*each) for each in waiting])
 
@@ -87,8 +87,9 @@ def thread_view(fields: tuple[Any, ...]) -> ThreadView:
 
 def stack_in(pool: _core.Pool, job: Job, thread: threading.Thread) -> list[FrameSummary]:
     """Return the thread's stack if it is still in this job's call."""
-    for view in survey(pool, stacks=thread).threads:
-        if view.thread is thread and view.job and view.job.identity == job.identity:
+    threads, _ = _core.survey(pool, True, 0, thread)
+    for view in map(thread_view, threads):
+        if view.job and view.job.identity == job.identity:
             return [FrameSummary(*frame, lookup_line=False) for frame in view.stack]
     return []
 

@@ -36,6 +36,20 @@ static PyObject *task_of_job(const ModuleState *state, tp_job job)
     return view.fn ? task_showing(state, &view, future) : Py_NewRef(Py_None);
 }
 
+static const char *name_of_place(tp_place place)
+{
+    switch (place) {
+    case TP_BLOCKED:
+        return "blocked";
+    case TP_GATED:
+        return "gated";
+    case TP_STARTED:
+        return "started";
+    default:
+        return tp_place_is_waiting(place) ? "queued" : "outside";
+    }
+}
+
 /* A key is given as its address, which only tells it from others. */
 static PyObject *describe_job(const ModuleState *state, tp_job job, tp_place place)
 {
@@ -43,15 +57,9 @@ static PyObject *describe_job(const ModuleState *state, tp_job job, tp_place pla
         Py_RETURN_NONE;
     }
     void *owner = job.task->kind == TP_BATCH ? (void *)batch_of(job.task) : future_of(job.task);
-    bool is_waiting = tp_place_is_waiting(place);
-    tp_time due = is_waiting ? tp_task_due(job.task) : 0;
+    tp_time due = tp_place_is_waiting(place) ? tp_task_due(job.task) : 0;
     return Py_BuildValue("NOnsKd", task_of_job(state, job), owner, (Py_ssize_t)job.item,
-                         place == TP_GATED     ? "gated"
-                         : is_waiting          ? "queued"
-                         : place == TP_STARTED ? "started"
-                         : place == TP_BLOCKED ? "blocked"
-                                               : "outside",
-                         (unsigned long long)(uintptr_t)tp_key_of(job.task),
+                         name_of_place(place), (unsigned long long)(uintptr_t)tp_key_of(job.task),
                          as_seconds(due == TP_FOREVER ? due : Py_MAX(due - tp_now(), 0)));
 }
 
@@ -105,10 +113,10 @@ static PyObject *describe_awaited(const ModuleState *state, const tp_thread_view
     return list;
 }
 
-static PyObject *describe_thread(const Pool *pool, const tp_thread_view *view, PyObject *stacks)
+static PyObject *describe_thread(const Pool *pool, const tp_thread_view *view, bool with_stack)
 {
     const Worker *worker = view->host_data;
-    bool has_stack = !view->is_idle && (stacks == Py_True || stacks == worker->thread);
+    bool has_stack = with_stack && !view->is_idle;
     PyObject *job = describe_job(pool->state, view->job, TP_STARTED);
     PyObject *seconds = UNLESS_FAILED(view->job.task && view->started
                                           ? PyFloat_FromDouble(as_seconds(tp_now() - view->started))
@@ -121,13 +129,15 @@ static PyObject *describe_thread(const Pool *pool, const tp_thread_view *view, P
                          (Py_ssize_t)view->awaited_count, stack);
 }
 
-PyObject *describe_threads(const Pool *pool, PyObject *stacks)
+PyObject *describe_threads(const Pool *pool, const PyObject *only, bool with_stacks)
 {
     size_t count;
     tp_thread_view *views = tp_pool_list_threads(pool->core, &count);
     PyObject *list = views ? PyList_New(0) : PyErr_NoMemory();
     for (size_t i = 0; list && i < count; i++) {
-        append(&list, describe_thread(pool, &views[i], stacks));
+        if (!only || only == ((const Worker *)views[i].host_data)->thread) {
+            append(&list, describe_thread(pool, &views[i], with_stacks));
+        }
     }
     free(views);
     return list;
@@ -137,14 +147,15 @@ PyObject *describe_threads(const Pool *pool, PyObject *stacks)
 
 typedef struct {
     Pool *pool;
-    PyObject *stacks;
+    int with_stacks;
     Py_ssize_t head;
+    PyObject *only; /* or NULL */
 } Survey;
 
 static PyObject *read_survey(void *closure)
 {
     const Survey *survey = closure;
-    PyObject *threads = describe_threads(survey->pool, survey->stacks);
+    PyObject *threads = describe_threads(survey->pool, survey->only, survey->with_stacks);
     return Py_BuildValue("NN", threads,
                          UNLESS_FAILED(list_waiting(survey->pool, (size_t)survey->head, false)));
 }
@@ -152,9 +163,9 @@ static PyObject *read_survey(void *closure)
 PyObject *module_survey(PyObject *module, PyObject *args)
 {
     const ModuleState *state = PyModule_GetState(module);
-    Survey survey;
-    return PyArg_ParseTuple(args, "O!On", state->pool_type, &survey.pool, &survey.stacks,
-                            &survey.head)
+    Survey survey = {0};
+    return PyArg_ParseTuple(args, "O!pn|O", state->pool_type, &survey.pool, &survey.with_stacks,
+                            &survey.head, &survey.only)
                ? while_paused(read_survey, &survey)
                : NULL;
 }

@@ -11,9 +11,9 @@
  * not run Python code, block, or drop the last reference to an object that it did not make. */
 PyObject *while_paused(PyObject *(*read)(void *closure), void *closure);
 
-/* While paused: a list that describes each thread of the pool. `stacks` is True for the stacks of
- * all that are not idle, a thread for its stack alone, or anything else for none. */
-PyObject *describe_threads(const Pool *pool, PyObject *stacks);
+/* While paused: a list that describes each thread of the pool, or `only` one unless that is NULL.
+ * An idle thread never has a stack. */
+PyObject *describe_threads(const Pool *pool, const PyObject *only, bool with_stacks);
 
 /* While paused, or on the worker that has the job. `fn` is NULL once the call has returned. */
 CallView call_of_job(tp_job job);

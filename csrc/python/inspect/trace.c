@@ -41,7 +41,7 @@ static PyObject *start(void *closure)
     PyObject *earlier = pool->labels; /* a forked child has its parent's */
     pool->labels = request->labels;
     request->labels = earlier;
-    return describe_threads(pool, Py_None);
+    return describe_threads(pool, NULL, false);
 }
 
 PyObject *module_start_trace(PyObject *module, PyObject *args)
