@@ -281,6 +281,23 @@ def test_a_task_is_named_without_its_arguments_or_any_code_of_its_own(make_pool,
     assert Hostile.touched == []
 
 
+def test_a_task_whose_name_cannot_be_read_is_named_after_its_type(make_pool, gate):
+    class Secretive(type):
+        def __getattribute__(cls, name):
+            return 1 / 0 if name == "__qualname__" else super().__getattribute__(name)
+
+    pool = make_pool(1, "db")
+    occupy(pool, gate)
+    pool.submit(Secretive("Table", (dict,), {})().get, 1)
+    assert "Next in the queue:\n    builtin_function_or_method\n" in part_about("db")
+
+
+def test_a_library_may_have_replaced_the_thread_class(make_pool, lock, monkeypatch):
+    monkeypatch.setattr(threading, "Thread", type("Traced", (threading.Thread,), {}))
+    make_pool(1, "db").submit(stuck, lock)
+    await_text("db", "'db_0' runs stuck\n")
+
+
 def test_no_source_line_is_shown(make_pool, lock):
     make_pool(1, "db").submit(lambda: stuck(lock, "hunter2"))
     assert "hunter2" not in await_text("db", "in stuck\n")

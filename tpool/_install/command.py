@@ -81,8 +81,8 @@ class _Inherited:
 
 
 def _dump_on_signal(number: int, frame: object) -> None:
-    """An exception would come out of whatever the program was doing."""
-    with contextlib.suppress(OSError, ValueError):  # its stderr is broken or closed
+    """An error, as from a broken or closed stderr, would come out of the program's own code."""
+    with contextlib.suppress(OSError, ValueError, MemoryError, RecursionError):
         dump()
 
 

@@ -1,4 +1,4 @@
-"""Names for a dump or a trace. Finding one runs no user's code, and shows no argument."""
+"""Names for a dump or a trace. Finding one calls no repr or __getattr__, and shows no argument."""
 
 import contextvars
 import functools
@@ -13,6 +13,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _MAX_WRAPPERS = 16  # a partial can be made to contain itself
 _PARTIAL = vars(functools.partial)  # a subclass may hide `func` and `args` with its own code
+_THREAD_NAME: Any = threading.Thread.name  # likewise; and a library may replace the class itself
 _first_argument_callers: set[object] = set()
 
 
@@ -53,13 +54,13 @@ def _calls_first_argument(fn: Any) -> bool:
 def _qualified_name(thing: object) -> str | None:
     try:
         name = object.__getattribute__(thing, "__qualname__")
-    except AttributeError:
+    except Exception:  # a C type's getter may ask a metaclass, or a proxy's target
         return None
     return str.__str__(name) if issubclass(type(name), str) else None
 
 
 def name_of_thread(thread: threading.Thread) -> str:
-    return str.__str__(vars(threading.Thread)["name"].fget(thread))
+    return str.__str__(_THREAD_NAME.fget(thread))
 
 
 def encodable(text: str, encoding: str = "utf-8") -> str:
