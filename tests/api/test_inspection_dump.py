@@ -10,6 +10,7 @@ import sys
 import textwrap
 import threading
 import tracemalloc
+from typing import ClassVar
 
 import pytest
 from support import PATIENCE, assert_exits_cleanly, eventually, occupy
@@ -55,6 +56,7 @@ def test_it_shows_counts_tasks_equal_stacks_once_and_the_queue(make_pool, lock):
 
           'db_0' runs stuck
           'db_1' runs stuck
+            These 2 have the same stack:
               File "{__file__}", line {stuck.__code__.co_firstlineno + 1}, in stuck
 
           Next in the queue:
@@ -65,7 +67,7 @@ def test_it_shows_counts_tasks_equal_stacks_once_and_the_queue(make_pool, lock):
     ending = textwrap.dedent(expected).split("\n", 2)[2]
     heading, counts, rest = await_text("db", ending).split("\n", 2)
     assert (heading, rest) == ("Pool 'db' (max_workers=2, capacity=50)", ending)
-    assert counts == f"  {pool.stats()}"
+    assert f"<Stats {counts.strip()}>" == repr(pool.stats())
 
 
 def test_it_goes_to_stderr_unless_given_a_file(make_pool, capsys):
@@ -108,6 +110,18 @@ def test_it_shows_a_wait_for_a_task_of_another_pool(make_pool, lock, wait):
     await_text("outer", "waits for stuck in pool 'inner', running on 'inner_0'\n")
 
 
+def test_a_pool_of_the_same_name_is_still_another_pool(make_pool, lock):
+    inner = make_pool(1, "db")
+    make_pool(1, "db").submit(inner.submit(stuck, lock).result)
+    await_text("db", "waits for stuck in pool 'db', running on 'db_0'\n")
+
+
+def test_a_live_maps_wait_for_its_input_is_not_called_a_task(make_pool, lock):
+    pool, lines = make_pool(1, "db"), iter(functools.partial(stuck, lock), None)
+    pool.submit(lambda: list(pool.map_unordered(abs, lines, live=True)))
+    await_text("db", "waits for a future that is not a task of tpool\n")
+
+
 def test_it_shows_a_spare_and_who_waits_for_it(make_pool, lock):
     pool = make_pool(1, "db")
     pool.submit(lambda: pool.submit(stuck, lock).result())
@@ -120,8 +134,8 @@ def test_of_many_awaited_tasks_it_names_a_few(make_pool, gate):
     futures = [concurrent.futures.Future()] + [inner.submit(int) for _ in range(2000)]
     waiting = make_pool(1, "outer").submit(tpool.wait, futures)
     text = await_text("outer", "waits for 1,998 more\n")
-    assert text.count("waits for ") == 4
-    assert "waits for int in pool 'inner', queued\n" in text
+    assert text.count("waits for ") == 3
+    assert "waits for int in pool 'inner', queued (2 times)\n" in text
     waiting.interrupt()
 
 
@@ -131,7 +145,7 @@ def test_it_shows_a_wait_for_room_and_for_a_foreign_future(make_pool, gate):
     outer.submit(full.submit, int)
     outer.submit(tpool.wait, [concurrent.futures.Future()])
     await_text("outer", "waits for room in pool 'full'\n")
-    await_text("outer", "waits for a future that is no tpool's\n")
+    await_text("outer", "waits for a future that is not a task of tpool\n")
 
 
 def test_it_shows_when_delayed_tasks_are_due(make_pool):
@@ -226,7 +240,7 @@ def test_a_long_queue_costs_no_more_than_its_head(make_pool, gate, queue):
 class Hostile:
     """Any attempt to show it, or to look into it, is noted."""
 
-    touched = []
+    touched: ClassVar = []
 
     def __getattribute__(self, name):
         Hostile.touched.append(name)

@@ -128,9 +128,9 @@ def test_timings_print_on_a_second_line_as_quantiles(make_pool):
     waits = tpool.Histogram(100, 9.0, ((1e-5, 0), (2e-5, 50), (0.04, 90), (2000, 99), (2001, 100)))
     stats = dataclasses.replace(make_pool(1, timings=True).stats(), queue_wait=waits)
     assert str(stats).splitlines()[1:] == [
-        " queue_wait=<Histogram count=100 p50=20us p90=40ms p99=2000s>"
-        " run_time=<Histogram count=0>>"
+        " queue_wait: count=100 p50=20us p90=40ms p99=2000s; run_time: count=0>"
     ]
+    assert repr(waits) == "<Histogram count=100 p50=20us p90=40ms p99=2000s>"
 
 
 def test_repr_shows_state_workers_and_backlog(make_pool, gate):

@@ -16,7 +16,7 @@ from .. import _core
 from .._support.state import State
 from .names import encodable, name_of_thread, printable
 from .process import all_pools
-from .stats import Stats, duration, snapshot
+from .stats import Stats, duration, snapshot, summary
 from .survey import Frame, Job, Role, ThreadView, survey
 
 _HEAD = 10  # waiting tasks
@@ -28,8 +28,11 @@ def dump(file: TextIO | None = None) -> None:
     """Write an account of every live pool to `file`, by default sys.stderr.
 
     It has each pool's counts, each busy worker's task and stack, what that waits for, and the head
-    of the queue. Workers with equal stacks share one. Arguments and keys are left out, since they
-    may be secrets. It may be called on any thread, and in a signal handler.
+    of the queue. Workers with equal stacks share one. Arguments, keys and source lines are left
+    out, since they may be secrets. It may be called on any thread, and in a signal handler.
+
+    Without the GIL it pauses the other threads while it reads a pool, as the garbage collector
+    does. So it waits for any C call that would have kept the GIL.
     """
     if file is None:
         file = sys.stderr
@@ -94,7 +97,7 @@ class _Account:
         for reading in self._readings:
             yield ""
             yield _heading(reading)
-            yield from _indented(line.strip() for line in repr(reading.stats).splitlines())
+            yield from _indented(summary(reading.stats))
             yield from _indented(self._threads(reading))
             yield from _indented(self._queue(reading))
 
@@ -107,7 +110,9 @@ class _Account:
             yield ""
             for view in views:
                 yield f"{_thread(view)} {self._activity(view)}"
-                yield from _indented(self._waits(view, reading.pool))
+                yield from _indented(_counted(self._waits(view, reading.pool)))
+            if stack and len(views) > 1:
+                yield f"  These {len(views)} have the same stack:"
             yield from _indented(_indented(_stack(stack)))
         for view in reading.threads:
             if view.is_idle and view.role is Role.TIMER:
@@ -124,12 +129,12 @@ class _Account:
 
     def _waits(self, view: ThreadView, own: _core.Pool) -> Iterator[str]:
         if view.awaits_room_in is not None:
-            yield f"waits for room in pool {_quoted(view.awaits_room_in)}"
+            yield f"waits for room in pool {_quoted(view.awaits_room_in.name)}"
         for pool, job in view.awaited:
-            if pool is None:
-                yield "waits for a future that is no tpool's"
+            if pool is None or (job.name is None and job.place == "outside"):
+                yield "waits for a future that is not a task of tpool"
             else:
-                other = "" if pool is own.name else f" in pool {_quoted(pool)}"
+                other = "" if pool is own else f" in pool {_quoted(pool.name)}"
                 yield f"waits for {_task(job)}{other}{self._whereabouts(job) or ', queued'}"
         if more := view.awaited_count - len(view.awaited):
             yield f"waits for {more:,} more"
@@ -158,10 +163,7 @@ class _Account:
         if not reading.waiting:
             return
         yield from ("", "Next in the queue:")
-        lines = (f"{_task(job)}{self._whereabouts(job)}" for job in reading.waiting)
-        for line, equal in itertools.groupby(lines):
-            count = len(list(equal))
-            yield f"  {line}" if count == 1 else f"  {line} ({count} times)"
+        yield from _indented(_counted(_task(j) + self._whereabouts(j) for j in reading.waiting))
         if len(reading.waiting) == _HEAD and reading.stats.queued > _HEAD:
             yield f"  ... and {reading.stats.queued - _HEAD:,} more"
 
@@ -205,6 +207,12 @@ def _quoted(name: str) -> str:
 
 def _plural(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def _counted(lines: Iterable[str]) -> Iterator[str]:
+    for line, equal in itertools.groupby(lines):
+        count = len(list(equal))
+        yield line if count == 1 else f"{line} ({count} times)"
 
 
 def _indented(lines: Iterable[str]) -> Iterator[str]:

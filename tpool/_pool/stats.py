@@ -44,8 +44,7 @@ class Histogram:
         return math.nan
 
     def __repr__(self) -> str:
-        quantiles = (f" p{p}={duration(self.quantile(p / 100))}" for p in (50, 90, 99))
-        return f"<Histogram count={self.count}{''.join(quantiles) if self.count else ''}>"
+        return f"<Histogram {_quantiles(self)}>"
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,15 +97,7 @@ class Stats:
     abandoned: int = field(default=0, kw_only=True)
 
     def __repr__(self) -> str:
-        counts = (
-            f"{each.name}={count}"
-            for each in fields(self)
-            if type(count := getattr(self, each.name)) is int
-            and (count or each.name in ("workers", "queued", "running"))
-        )
-        has_timings = self.queue_wait is not None or self.run_time is not None
-        timings = f"\n queue_wait={self.queue_wait} run_time={self.run_time}" if has_timings else ""
-        return f"<Stats {self.state.name} {' '.join(counts)}{timings}>"
+        return "<Stats " + "\n ".join(summary(self)) + ">"
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,6 +131,25 @@ class RunningTask:
         It is empty once the task has ended, and while only code that is not Python's is running.
         """
         return traceback.StackSummary(stack_in(*self._source, self.thread) if self._source else [])
+
+
+def summary(stats: Stats) -> list[str]:
+    """Return a line of counts, and one of timings if it has any."""
+    values = {each.name: getattr(stats, each.name) for each in fields(stats)}
+    counts = [
+        f"{name}={value}"
+        for name, value in values.items()
+        if type(value) is int and (value or name in ("workers", "queued", "running"))
+    ]
+    timings = "; ".join(
+        f"{name}: {_quantiles(value)}" for name, value in values.items() if type(value) is Histogram
+    )
+    return [" ".join([stats.state.name, *counts]), *([timings] if timings else [])]
+
+
+def _quantiles(histogram: Histogram) -> str:
+    quantiles = (f" p{p}={duration(histogram.quantile(p / 100))}" for p in (50, 90, 99))
+    return f"count={histogram.count}{''.join(quantiles) if histogram.count else ''}"
 
 
 def duration(seconds: float) -> str:

@@ -28,7 +28,7 @@ _ROLES = [Role(name) for name in _core.ROLES.split()]
 class Job(NamedTuple):
     """One call: a task, or an item of a map's batch."""
 
-    task: Task | None  # None once the call has returned, and for a future that has no call
+    task: Task | None  # None once the call has returned
     owner: object  # its future or its batch
     item: int
     place: Literal["blocked", "gated", "queued", "started", "outside"]
@@ -42,6 +42,7 @@ class Job(NamedTuple):
 
     @property
     def name(self) -> str | None:
+        """None also for a future that was never submitted, such as a live map's for its input."""
         if self.task is None or self.task.fn is None:
             return None
         return name_of_call(self.task.fn, next(iter(self.task.args), None))
@@ -60,8 +61,8 @@ class ThreadView(NamedTuple):
     is_idle: bool
     job: Job | None
     elapsed: float | None
-    awaits_room_in: str | None  # the name of a pool
-    awaited: list[tuple[str | None, Job]]  # the first few, each with the name of its pool
+    awaits_room_in: _core.Pool | None
+    awaited: list[tuple[_core.Pool | None, Job]]  # the first few, each with its pool
     awaited_count: int
     stack: tuple[Frame, ...]  # outermost first
 

@@ -38,8 +38,8 @@ typedef struct {
     } awaited[TP_AWAITED_SHOWN];
 } tp_thread_view;
 
-/* The workers whose threads have begun, oldest first; then those that are abandoned, those that have
- * retired but not yet left, and the timer threads. Returns NULL if memory ran out. */
+/* The workers whose threads have begun, oldest first; then those that are abandoned, those that
+ * have retired but not yet left, and the timer threads. Returns NULL if memory ran out. */
 tp_thread_view *tp_pool_list_threads(tp_pool *pool, size_t *count);
 
 /* Up to `limit` waiting jobs, in the order in which tp_pool_drain would drop them: first tasks, the

@@ -96,9 +96,10 @@ static PyObject *stack_of(PyThreadState *thread_state)
     return unless_error(stack);
 }
 
-static PyObject *name_of_pool(const tp_pool *core)
+/* Borrowed. Whatever a thread waits for keeps its pool alive. */
+static PyObject *pool_or_none(const tp_pool *core)
 {
-    return core ? ((const Pool *)tp_pool_context(core))->name : Py_None;
+    return core ? tp_pool_context(core) : Py_None;
 }
 
 static PyObject *describe_awaited(const ModuleState *state, const tp_thread_view *view)
@@ -108,7 +109,7 @@ static PyObject *describe_awaited(const ModuleState *state, const tp_thread_view
         tp_pool *core = view->awaited[i].pool;
         tp_job job = view->awaited[i].job;
         tp_place place = core ? tp_pool_place_of(core, job) : TP_OUTSIDE;
-        append(&list, Py_BuildValue("ON", name_of_pool(core), describe_job(state, job, place)));
+        append(&list, Py_BuildValue("ON", pool_or_none(core), describe_job(state, job, place)));
     }
     return list;
 }
@@ -125,7 +126,7 @@ static PyObject *describe_thread(const Pool *pool, const tp_thread_view *view, b
     PyObject *stack = UNLESS_FAILED(has_stack ? stack_of(worker->thread_state) : PyList_New(0));
     return Py_BuildValue("OIiONNONnN", worker->thread, tp_track_of(view->ticket), (int)view->role,
                          view->is_idle ? Py_True : Py_False, job, seconds,
-                         name_of_pool(view->awaits_room_in), awaited,
+                         pool_or_none(view->awaits_room_in), awaited,
                          (Py_ssize_t)view->awaited_count, stack);
 }
 
