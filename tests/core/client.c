@@ -37,9 +37,9 @@ tp_stats stats(void)
     return snapshot;
 }
 
-static void count_visit(void *count, void *host_data, tp_task *task, tp_time started)
+static void count_visit(void *count, void *host_data)
 {
-    (void)host_data, (void)task, (void)started;
+    (void)host_data;
     ++*(size_t *)count;
 }
 
