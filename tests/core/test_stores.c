@@ -46,6 +46,15 @@ static void remove_at(size_t index)
     }
 }
 
+static void check_listing(size_t count)
+{
+    tp_task *listed[CAPACITY];
+    CHECK(tp_store_list(&store, listed, count));
+    for (size_t i = 0; i < count; i++) {
+        CHECK(listed[i] == &expected[i]->task);
+    }
+}
+
 /* The store fills and empties in tides, and loses tasks from its head and from anywhere. */
 static void compare_with_reference(const tp_store_ops *ops, tp_order (*next_order)(void))
 {
@@ -58,6 +67,9 @@ static void compare_with_reference(const tp_store_ops *ops, tp_order (*next_orde
             remove_at(is_rising ? random_below(&seed, store.count) : 0);
         }
         CHECK(tp_store_head(&store) == (store.count ? &expected[0]->task : NULL));
+        if (store.count) {
+            check_listing(1 + (step % store.count));
+        }
     }
     free(store.array);
 }

@@ -119,6 +119,20 @@ def expire(trial):
         future.result()
 
 
+def survey(trial):
+    """The part of a dump that is in C."""
+    tpool._core.survey(trial.pool._tpool_pool, True, 10)
+
+
+def trace(trial):
+    """Likewise. No task starts meanwhile, so the labels are never asked for a name."""
+    handle, labels = trial.pool._tpool_pool, []
+    try:
+        tpool._core.start_trace(handle, labels, 10)
+    finally:
+        tpool._core.stop_trace(handle, labels)
+
+
 # Each is the pool's options, the call, and how often its new task runs if it succeeds.
 SCENARIOS = {
     "submit": ({}, submit, 1),
@@ -148,6 +162,10 @@ SCENARIOS = {
     "shutdown_now": ({}, lambda t: t.pool.shutdown_now(), 0),
     "resize": ({}, lambda t: t.pool.resize(capacity=5), 0),
     "look": ({"timings": True}, lambda t: (t.pool.stats(), t.pool.running_tasks()), 0),
+    "stack": ({}, lambda t: t.pool.running_tasks()[0].stack(), 0),
+    "list_queue": ({"make_queue": tpool.PriorityBlockingQueue}, lambda t: list(t.pool.queue), 0),
+    "survey": ({"task_timeout": PATIENCE}, survey, 0),
+    "trace": ({}, trace, 0),
     "construct": ({}, lambda t: tpool.Executor(2, queue=tpool.ArrayBlockingQueue(4)), 0),
     "key": ({"task_timeout": PATIENCE}, submit_with_key, 1),
     "expire": ({"task_timeout": PATIENCE}, expire, 0),
@@ -158,7 +176,8 @@ SCENARIOS = {
 }
 # These two versions free a code object twice when they cannot allocate a function for it.
 if sys.version_info[:2] in ((3, 12), (3, 13)):
-    del SCENARIOS["look"], SCENARIOS["construct"]
+    for name in ("look", "stack", "construct"):
+        del SCENARIOS[name]
 
 
 def fails(call, trial, allocation):
