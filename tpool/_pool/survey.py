@@ -50,7 +50,7 @@ class Job(NamedTuple):
 
 class Frame(NamedTuple):
     filename: str
-    line: int | None
+    line: int
     function: str
 
 
@@ -101,7 +101,14 @@ def _stack(frames: list[tuple[CodeType, int]]) -> tuple[Frame, ...]:
     for code, instruction in frames:
         if code is WorkerTarget.__call__.__code__:
             break
-        lines = (line for start, end, line in code.co_lines() if start <= instruction < end)
         filename, function = str.__str__(code.co_filename), str.__str__(code.co_name)
-        stack.append(Frame(filename, next(lines, code.co_firstlineno), function))
+        stack.append(Frame(filename, _line_of(code, instruction), function))
     return tuple(reversed(stack))
+
+
+def _line_of(code: CodeType, instruction: int) -> int:
+    """Some instructions have no line, and a FrameSummary cannot be formatted without one."""
+    for start, end, line in code.co_lines():
+        if start <= instruction < end and line is not None:
+            return line
+    return code.co_firstlineno
