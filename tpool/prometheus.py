@@ -59,6 +59,9 @@ class PoolCollector:
     Until it is given a pool, here or by add(), it reports all that tpool.pools() lists. It reads
     them only when scraped, and keeps none alive: a freed pool's series end. The two histograms are
     reported for pools made with `timings=True`.
+
+    A collector of all pools ends a pool's series when that terminates. Give short-lived pools a
+    name, or each will have a label of its own.
     """
 
     def __init__(self, *pools: ThreadPoolExecutor) -> None:

@@ -6,8 +6,11 @@ The checkers read this file, and nothing runs it.
 import asyncio
 import concurrent.futures as standard
 import functools
+import io
 import math
+import sys
 import threading
+import traceback
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 from pathlib import Path
@@ -182,7 +185,25 @@ def looking(pool: tpool.Executor) -> None:
     assert_type(pool.queue.poll(1), tpool.Task | None)
     assert_type(pool.queue.take().future, tpool.Future[Any] | None)
     assert_type(pool.stats().run_time, tpool.Histogram | None)
-    assert_type(pool.running_tasks()[0].thread, threading.Thread)
+
+
+def looking_inside(path: Path) -> int:
+    """It needs no last return, since a trace swallows no exception."""
+    assert_type(tpool.dump(), None)
+    tpool.dump(sys.stdout)
+    tpool.dump(file=io.StringIO())
+    assert_type(tpool.pools(), list[tpool.Executor])
+    pool = tpool.pools()[0]
+    assert_type(iter(pool.queue), Iterator[tpool.Task])
+    task = pool.running_tasks()[0]
+    assert_type(task.thread, threading.Thread)
+    assert_type(task.elapsed, float | None)
+    assert_type(task.args, tuple[Any, ...])
+    assert_type(task.kwargs, dict[str, Any])
+    assert_type(task.future, tpool.Future[Any] | None)
+    assert_type(task.stack(), traceback.StackSummary)
+    with pool.trace("trace.json"), pool.trace(path, max_events=1000):
+        return pool.submit(answer).result()
 
 
 class Named:
@@ -222,6 +243,7 @@ def tools(pool: tpool.Executor) -> WorkerPlugin:
     assert_type(report.limit, Literal["gil", "cpu", "other", "not_reached"])
     report.plot(Path("tune.svg"))
 
+    assert_type(PoolCollector(), PoolCollector)
     collector = PoolCollector(pool)
     prometheus_client.REGISTRY.register(collector)
     assert_type(collector.add(pool, name="mail"), str)

@@ -5,6 +5,7 @@ The checkers read this file, and nothing runs it.
 
 import asyncio
 import concurrent.futures as standard
+import io
 import queue
 import threading
 
@@ -105,6 +106,18 @@ def missing_attributes(pool: tpool.Executor, scheduler: tpool.ScheduledExecutor)
     pool.stats().run_time.quantile(0.5)  # type: ignore[union-attr]
     tpool.install().switch  # type: ignore[attr-defined]  # noqa: B018
     tpool.Executer()  # type: ignore[attr-defined]
+
+
+def looking_inside(pool: tpool.Executor, task: tpool.RunningTask) -> None:
+    tpool.dump("dump.txt")  # type: ignore[arg-type]
+    tpool.dump(io.BytesIO())  # type: ignore[arg-type]
+    tpool.pools()["db"]  # type: ignore[call-overload]
+    pool.trace(io.StringIO())  # type: ignore[arg-type]
+    pool.trace("trace.json", 1000)  # type: ignore[call-arg]
+    next(iter(pool.queue)).stack()  # type: ignore[attr-defined]
+    task.future.interrupt()  # type: ignore[union-attr]
+    task.stack.format()  # type: ignore[attr-defined]
+    task.args = ()  # type: ignore[misc]
 
 
 def other_pools() -> None:

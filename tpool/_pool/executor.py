@@ -377,7 +377,8 @@ class ThreadPoolExecutor(_StandardUnderGevent, Submitting, PrivateNames):
         The file is trace-event JSON, which Perfetto opens. It has a track for each worker, a slice
         for each task, and counters for the queue's length and the concurrency. Past `max_events`,
         of 24 bytes each, the oldest are dropped. Entering raises OSError if the file cannot be
-        made, and RuntimeError if the pool is being traced already.
+        made, and RuntimeError if the pool is being traced already. Leaving waits for no task, and
+        writes the file although the block has raised. No argument is recorded.
         """
         return traced(self._tpool_pool, path, max_events)
 

@@ -15,7 +15,10 @@ KINDS = {name: value for value, name in enumerate(_core.QUEUE_KINDS.split())}
 
 
 class BlockingQueue:
-    """The base of the six queues. Each serves one pool; tasks get in only by being submitted."""
+    """The base of the six queues. Each serves one pool; tasks get in only by being submitted.
+
+    A task that is taken out counts as cancelled in the pool's stats(), and is yours to run.
+    """
 
     __module__ = "tpool"
     _kind: ClassVar[int]
@@ -29,13 +32,14 @@ class BlockingQueue:
         self._capacity = None if capacity is None else checks.whole_number("capacity", capacity, 1)
 
     def __len__(self) -> int:
-        """The number of tasks that are waiting for a worker."""
+        """The number of tasks that wait for a worker, or that their keys hold back."""
         return self._pool.queued if self._pool else 0
 
     def __iter__(self) -> Iterator[Task]:
         """Iterate over a snapshot of the waiting tasks, in drain()'s order. None is taken out.
 
-        Unlike len(), it includes those that a free worker is about to start.
+        Unlike len(), it includes those that a free worker is about to start. A Task from here only
+        shows its call: its run() does nothing.
         """
         return iter(_core.waiting_tasks(self._pool) if self._pool else ())
 
@@ -81,7 +85,7 @@ class BlockingQueue:
 
 
 class LinkedBlockingQueue(BlockingQueue):
-    """First in, first out."""
+    """First in, first out. Without a `capacity` it is unbounded, and the default."""
 
     _kind = KINDS["LINKED"]
 
