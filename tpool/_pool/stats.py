@@ -5,7 +5,7 @@ import math
 import threading
 import traceback
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from .. import _core
@@ -119,11 +119,12 @@ class RunningTask:
     thread: threading.Thread
     fn: Callable[..., Any]
     elapsed: float | None
-    _: KW_ONLY
-    args: tuple[Any, ...] = field(default=(), repr=False, compare=False)
-    kwargs: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
-    future: Future[Any] | None = field(default=None, repr=False, compare=False)
-    _source: tuple[_core.Pool, Job] | None = field(default=None, repr=False, compare=False)
+    args: tuple[Any, ...] = field(default=(), kw_only=True, repr=False, compare=False)
+    kwargs: dict[str, Any] = field(default_factory=dict, kw_only=True, repr=False, compare=False)
+    future: Future[Any] | None = field(default=None, kw_only=True, repr=False, compare=False)
+    _source: tuple[_core.Pool, Job] | None = field(
+        default=None, kw_only=True, repr=False, compare=False
+    )
 
     def stack(self) -> traceback.StackSummary:
         """Return where the task is now, outermost call first. Its format() gives lines to print.

@@ -67,7 +67,10 @@ static PyObject *list_waiting(const Pool *pool, size_t limit, bool only_tasks)
 {
     size_t count;
     tp_job_view *views = tp_pool_list_waiting(pool->core, limit, &count);
-    PyObject *list = views ? PyList_New(0) : PyErr_NoMemory();
+    if (!views) {
+        return PyErr_NoMemory();
+    }
+    PyObject *list = PyList_New(0);
     for (size_t i = 0; list && i < count; i++) {
         append(&list, only_tasks ? task_of_job(pool->state, views[i].job)
                                  : describe_job(pool->state, views[i].job, views[i].place));
@@ -134,7 +137,10 @@ PyObject *describe_threads(const Pool *pool, const PyObject *only, bool with_sta
 {
     size_t count;
     tp_thread_view *views = tp_pool_list_threads(pool->core, &count);
-    PyObject *list = views ? PyList_New(0) : PyErr_NoMemory();
+    if (!views) {
+        return PyErr_NoMemory();
+    }
+    PyObject *list = PyList_New(0);
     for (size_t i = 0; list && i < count; i++) {
         if (!only || only == ((const Worker *)views[i].host_data)->thread) {
             append(&list, describe_thread(pool, &views[i], with_stacks));
