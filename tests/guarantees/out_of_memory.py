@@ -95,6 +95,12 @@ def submit_with_key(trial):
     trial.pool.options(key=("key", trial), limit=2, task_timeout=PATIENCE).submit(trial.note, "new")
 
 
+def cancel_with_callbacks(trial):
+    trial.queued.add_done_callback(id)
+    trial.queued.add_done_callback(id)  # the first takes no memory
+    trial.queued.cancel()
+
+
 def cancel_group(trial):
     group = trial.pool.group()
     group.__enter__()
@@ -155,7 +161,7 @@ SCENARIOS = {
     "discard": ({"queue": 1, "on_reject": "discard"}, submit, 0),
     "discard_oldest": ({"queue": 1, "on_reject": "discard_oldest"}, submit, 1),
     "handler": ({"queue": 1, "on_reject": lambda task, pool: None}, submit, 0),
-    "cancel": ({}, lambda t: (t.queued.add_done_callback(id), t.queued.cancel()), 0),
+    "cancel": ({}, cancel_with_callbacks, 0),
     "wait": ({}, lambda t: tpool.wait([t.queued, t.queued], 1e-5), 0),
     "as_completed": ({}, lambda t: tpool.as_completed([t.queued]), 0),
     "drain": ({}, lambda t: t.pool.queue.drain(), 0),
