@@ -3,8 +3,9 @@
 #include "core/sys/cpu.h"
 
 /* The lock is held for tens of nanoseconds, and sleeping on it costs tens of microseconds. So a
- * thread backs off first, long enough for the holder to do several tasks with its caches warm. */
-enum { ATTEMPTS = 8, FIRST_BACKOFF = 32 };
+ * thread backs off first: briefly, in case it has met only one section, and then for long enough
+ * that the holder does several tasks with its caches warm. */
+enum { ATTEMPTS = 9, FIRST_BACKOFF = 2 };
 
 static void acquire(pthread_mutex_t *native)
 {
@@ -12,7 +13,7 @@ static void acquire(pthread_mutex_t *native)
         if (pthread_mutex_trylock(native) == 0) {
             return;
         }
-        for (int i = 0; i < FIRST_BACKOFF << (attempt / 2); i++) {
+        for (int i = 0; i < FIRST_BACKOFF << attempt; i++) {
             tp_cpu_relax();
         }
     }
