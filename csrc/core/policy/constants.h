@@ -10,6 +10,8 @@
 #define TP_IDLE_SPIN (35 * TP_MICROSECOND)
 /* A waiter spins long enough for a sleeping worker to wake and run a short task. */
 #define TP_WAIT_SPIN (50 * TP_MICROSECOND)
+/* Without a GIL, it first polls the job itself for this long, in case that is running already. */
+#define TP_JOB_SPIN (2 * TP_MICROSECOND)
 /* With this many jobs queued, a waiter would keep a core from the workers for long, and sleeps. */
 enum { TP_MAX_SPIN_BACKLOG = 64 };
 /* How much longer a spinner that has been notified waits for the GIL to look free. */

@@ -238,6 +238,9 @@ tp_status tp_await_item(tp_results *results, size_t item, tp_pool *pool, tp_time
 /* For an event loop, which must not sleep here: spins for the next post, unless backing off, or
  * unless it watches no job or very many. */
 void tp_poll_completions(tp_completions *queue);
+/* For a host without a GIL: spins briefly until `has_ended`, and says whether it has. Watching a
+ * short job that is running would only contend with its worker for the job's lock. */
+bool tp_poll_job(bool (*has_ended)(const void *job), const void *job);
 /* For an event loop that has been woken: naps, as any reader does, if many short jobs of `pool` are
  * about to be posted. `pool` may be NULL. */
 void tp_nap_for_completions(tp_completions *queue, tp_pool *pool);

@@ -190,6 +190,16 @@ tp_status tp_await_item(tp_results *results, size_t item, tp_pool *pool, tp_time
     return tp_wait_once(wait);
 }
 
+bool tp_poll_job(bool (*has_ended)(const void *job), const void *job)
+{
+    for (tp_time deadline = tp_now() + TP_JOB_SPIN; tp_now() < deadline; tp_cpu_relax()) {
+        if (has_ended(job)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 void tp_poll_completions(tp_completions *queue)
 {
     if (queue->count == 0 || queue->count >= TP_MAX_SPIN_BACKLOG) {

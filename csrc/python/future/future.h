@@ -17,9 +17,9 @@ typedef enum {
     CONDITION, /* these three are the standard future's private attributes */
     WAITERS,
     CALLBACKS, /* a list, or the only one so far, which is not a list */
-    UNREAD,   /* a list of the exception, which logs it when freed unless it has been emptied */
-    EXECUTOR, /* kept alive while a task needs its hooks, repeats or may wait for room */
-    RETURNED, /* a future that ends when the call has returned, or been abandoned */
+    UNREAD,    /* a list of the exception, which logs it when freed unless it has been emptied */
+    EXECUTOR,  /* kept alive while a task needs its hooks, repeats or may wait for room */
+    RETURNED,  /* a future that ends when the call has returned, or been abandoned */
     EXTRA_COUNT
 } Extra;
 

@@ -1,9 +1,15 @@
 /* Waiting for one future, and reading how it ended. */
 #include "python/future/completions.h"
 
+static bool has_ended(const void *future)
+{
+    return future_stored_phase(future) > RUNNING;
+}
+
 int future_await(Future *future, tp_time deadline)
 {
-    if (future_phase(future) > RUNNING) {
+    if (future_phase(future) > RUNNING ||
+        (!HAS_GIL && future->pool && tp_poll_job(has_ended, future))) {
         return 0;
     }
     ModuleState *state = future_state(future);
