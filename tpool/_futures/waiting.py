@@ -50,18 +50,19 @@ def wait(
     """
     if return_when not in _CONDITIONS:
         raise ValueError(f"Invalid return condition: {return_when!r}")
-    futures = dict.fromkeys(fs)
+    futures = list(fs)  # one that is given twice is reported twice, which does no harm
     if _are_green(futures):
         return _standard_wait(futures, timeout, return_when)  # type: ignore[no-any-return]
     completions = _core.Completions(timeout, return_when == _base.FIRST_EXCEPTION)
     try:
         completions.watch(futures)
-        done = set(completions.wait(return_when != _base.FIRST_COMPLETED))
+        reported = completions.wait(return_when != _base.FIRST_COMPLETED)
     finally:
         completions.close()
-    return DoneAndNotDoneFutures(
-        done, set() if len(done) == len(futures) else futures.keys() - done
-    )
+    done = set(reported)
+    not_done = set(futures) if len(reported) < len(futures) else set()
+    not_done -= done
+    return DoneAndNotDoneFutures(done, not_done)
 
 
 @overload
