@@ -14,7 +14,7 @@ CORE = ["sys", "task.h", "queue", "sync", "policy", "pool", "tpool.h"]
 BINDING = ["support", "future", "pool", "stdlib", "map", "asyncio", "inspect"]
 BINDING += ["host.h", "host.c", "submitter.c", "module.c"]
 # The extension is below all of these, and the package's top-level modules are above them.
-PACKAGE = ["_support", "_futures", "_compat", "_pool", "_tune", "_install"]
+PACKAGE = ["_support", "_futures", "_compat", "_inspect", "_pool", "_tune", "_install"]
 
 C_LAYERS = [f"core/{name}" for name in CORE] + [f"python/{name}" for name in BINDING]
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])(.+?)[">]')

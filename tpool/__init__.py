@@ -39,10 +39,11 @@ from ._futures.future import Future, ScheduledFuture
 from ._futures.interruption import on_interrupt, shield
 from ._futures.task import Task
 from ._futures.waiting import as_completed, wait
-from ._pool.dump import dump
+from ._inspect.dump import dump
+from ._inspect.pools import pools
+from ._inspect.stats import Histogram, RunningTask, Stats
 from ._pool.executor import ThreadPoolExecutor
 from ._pool.presets import cached, cpu_bound, fixed, io_bound, scheduled, single
-from ._pool.process import pools
 from ._pool.queues import (
     ArrayBlockingQueue,
     BlockingQueue,
@@ -53,7 +54,6 @@ from ._pool.queues import (
     SynchronousQueue,
 )
 from ._pool.scheduled import ScheduledThreadPoolExecutor
-from ._pool.stats import Histogram, RunningTask, Stats
 from ._pool.view import ExecutorView, TaskGroup
 from ._support.errors import DeadlockError, Interrupted, QueueTimeout, RejectedError, TaskTimeout
 from ._support.state import State

@@ -18,10 +18,10 @@ from prometheus_client.core import (
     Metric,
 )
 
+from ._inspect.names import encodable
+from ._inspect.pools import pools as live_pools
+from ._inspect.stats import Stats, snapshot
 from ._pool.executor import ThreadPoolExecutor
-from ._pool.names import encodable
-from ._pool.process import pools as live_pools
-from ._pool.stats import Stats, snapshot
 
 __all__ = ["PoolCollector"]
 

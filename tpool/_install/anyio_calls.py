@@ -17,8 +17,8 @@ from typing import Any
 from weakref import ref
 
 from .._compat.patched import Exempt
+from .._inspect.names import calls_first_argument
 from .._pool.executor import ThreadPoolExecutor
-from .._pool.names import calls_first_argument
 from .._support.green import is_green
 from .futures import Future
 

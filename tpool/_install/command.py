@@ -14,7 +14,7 @@ from importlib.machinery import ModuleSpec, SourceFileLoader, SourcelessFileLoad
 from types import CodeType, ModuleType
 from typing import Any, NoReturn
 
-from .._pool.dump import dump
+from .._inspect.dump import dump
 from .imports import when_imported
 from .installer import install
 

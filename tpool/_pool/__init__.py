@@ -1,1 +1,1 @@
-"""The executors, with their options, queues, threads and statistics."""
+"""The executors, with their options, queues and threads."""

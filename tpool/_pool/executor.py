@@ -14,6 +14,8 @@ from .. import _core
 from .._compat.attributes import pool_property, pool_setting, prefer_later_bases
 from .._compat.private import PrivateNames, Standard, default_name, refuse_private_overrides
 from .._futures.task import Task
+from .._inspect.stats import RunningTask, Stats, running_tasks, snapshot
+from .._inspect.trace import traced
 from .._support import checks
 from .._support.green import is_green, require_real_threads
 from .._support.state import State
@@ -23,9 +25,7 @@ from .keywords import Growth, Handler, Policy, Seconds, ThreadFactory
 from .options import checked_time_limits
 from .queues import BlockingQueue, as_queue
 from .settings import initial_sizing
-from .stats import RunningTask, Stats, running_tasks, snapshot
 from .threads import WorkerThreads, daemon_threads_allowed
-from .trace import traced
 from .view import Submitting
 
 Ts = TypeVarTuple("Ts")

@@ -1,4 +1,4 @@
-"""The pools of the process, and what happens to them when it exits or forks.
+"""What happens to the pools of the process when it exits or forks.
 
 At exit a pool must refuse new tasks, or one that keeps resubmitting itself would never let the
 process end. But an accepted task may need a pool of its own. So pools are closed from the outside
@@ -13,6 +13,7 @@ import weakref
 from typing import TYPE_CHECKING
 
 from .. import _core
+from .._inspect.pools import add_pool
 from .._support.registry import Registry
 from .._support.report import call_and_log
 from .._support.state import State
@@ -21,16 +22,15 @@ from .threads import MAX_LEVEL, WorkerThreads
 if TYPE_CHECKING:
     from .executor import ThreadPoolExecutor
 
-# Each pool's executor, oldest first. A pool outlives a dropped executor until its tasks have ended.
-_executors: "dict[weakref.ref[_core.Pool], weakref.ref[ThreadPoolExecutor]]" = {}
 _pools_by_level = [Registry[_core.Pool]() for _ in range(MAX_LEVEL + 1)]  # no daemon pools
 _all_threads = Registry[WorkerThreads]()
 _closed_level = -1  # exit has closed this level and all lower ones
 
 
 def register(executor: "ThreadPoolExecutor", pool: _core.Pool, threads: WorkerThreads) -> None:
-    """Include a new pool in the lists of pools, and in the handling of exit and fork."""
-    _executors[weakref.ref(pool, _executors.pop)] = weakref.ref(executor)
+    """Include a new pool in the list of pools, and in the handling of exit and fork."""
+    # Through this module, the hooks below keep that list alive while the interpreter finalizes.
+    add_pool(pool, executor)
     threads.pool = weakref.ref(pool)
     _all_threads.add(threads)
     if not threads.daemon:
@@ -38,25 +38,6 @@ def register(executor: "ThreadPoolExecutor", pool: _core.Pool, threads: WorkerTh
         _pools_by_level[threads.level].add(pool)
         if threads.level <= _closed_level:
             _close_for_exit(pool)
-
-
-def all_pools() -> "list[tuple[_core.Pool, ThreadPoolExecutor | None]]":
-    """Return every pool that has not been freed, with its executor unless that has been."""
-    entries = _executors.copy().items()
-    return [(pool, executor()) for ref, executor in entries if (pool := ref()) is not None]
-
-
-def pools() -> "list[ThreadPoolExecutor]":
-    """Return every pool that has not terminated, oldest first, those that libraries made included.
-
-    A pool whose executor has been freed cannot be returned. While it finishes its tasks, dump()
-    shows it.
-    """
-    return [
-        executor
-        for pool, executor in all_pools()
-        if executor is not None and pool.state != State.TERMINATED
-    ]
 
 
 def _close_for_exit(pool: _core.Pool) -> None:

@@ -16,13 +16,13 @@ from types import MethodType
 from typing import Any
 
 from .. import _core
+from .._inspect.stats import abandoned_threads
 from .._support.green import require_real_threads
 from .._support.registry import Registry
 from .._support.report import LOGGER, STANDARD_LOGGER, call_and_log
 from .._support.signals import installed_handlers, is_from_signal
+from .._support.target import WorkerTarget
 from .._support.unread import UnreadLog
-from .stats import abandoned_threads
-from .target import WorkerTarget
 
 # Pools that are nested deeper share the last level, so an endless chain cannot hold up exit.
 MAX_LEVEL = 16

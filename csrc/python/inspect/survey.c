@@ -1,4 +1,4 @@
-/* A pool's threads and waiting tasks, as tuples for tpool/_pool/survey.py. */
+/* A pool's threads and waiting tasks, as tuples for tpool/_inspect/survey.py. */
 #include "python/inspect/survey.h"
 
 #include "python/support/times.h"

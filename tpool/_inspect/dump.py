@@ -15,7 +15,7 @@ from typing import NamedTuple, TextIO
 from .. import _core
 from .._support.state import State
 from .names import encodable, name_of_thread, printable
-from .process import all_pools
+from .pools import all_pools
 from .stats import Stats, duration, snapshot, summary
 from .survey import Frame, Job, Role, ThreadView, survey
 

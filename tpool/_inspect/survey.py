@@ -8,8 +8,8 @@ from typing import Any, Literal, NamedTuple
 
 from .. import _core
 from .._futures.task import Task
+from .._support.target import WorkerTarget
 from .names import name_of_call
-from .target import WorkerTarget
 
 
 class Role(enum.Enum):

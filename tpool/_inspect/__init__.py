@@ -1,0 +1,1 @@
+"""Looking inside pools: statistics, running tasks, dumps and traces."""
