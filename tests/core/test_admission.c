@@ -172,7 +172,7 @@ TEST(pending_task_runs_once_there_is_room)
     Task *pending = submit_pending();
     let_go(running);
     CHECK_EQ(await_end(pending), TP_OK);
-    CHECK(!tp_pool_expire(pool, &pending->core, &(tp_receipt){0}));
+    CHECK(!tp_pool_reject_pending(pool, &pending->core, &(tp_receipt){0}));
     close_pool();
 }
 
@@ -181,7 +181,7 @@ TEST(pending_task_can_be_cancelled_expired_or_refused)
     open_full(TP_BLOCK);
     CHECK_EQ(cancel(submit_pending()), TP_BLOCKED);
     Task *late = submit_pending();
-    CHECK(tp_pool_expire(pool, &late->core, &(tp_receipt){0}));
+    CHECK(tp_pool_reject_pending(pool, &late->core, &(tp_receipt){0}));
     end_unrun(late, TP_TIMEOUT);
     Task *refused = submit_pending();
     shut_down();
@@ -195,7 +195,7 @@ TEST(task_is_its_submitters_while_that_is_blocked)
     Thread thread;
     Task *blocked = offer_from(&thread);
     CHECK_EQ(cancel(blocked), TP_OUTSIDE);
-    CHECK(!tp_pool_expire(pool, &blocked->core, &(tp_receipt){0}));
+    CHECK(!tp_pool_reject_pending(pool, &blocked->core, &(tp_receipt){0}));
     let_go(running);
     join(thread.id);
     close_pool();

@@ -213,7 +213,7 @@ static void disturb_latest(Client *client)
 {
     Task *task = client->task;
     if (task && !tp_pool_interrupt(pool, &task->core) &&
-        tp_pool_expire(pool, &task->core, &(tp_receipt){0})) {
+        tp_pool_reject_pending(pool, &task->core, &(tp_receipt){0})) {
         end_unrun(task, TP_TIMEOUT);
         forgo_callback(task);
     }

@@ -237,13 +237,13 @@ tp_status tp_await_verdict(tp_pool *pool, tp_blocked *blocked, tp_receipt *recei
     return status;
 }
 
-bool tp_pool_expire(tp_pool *pool, tp_task *task, tp_receipt *receipt)
+bool tp_pool_reject_pending(tp_pool *pool, tp_task *task, tp_receipt *receipt)
 {
     tp_lock(pool);
-    bool has_expired = tp_withdraw_pending(pool, task);
-    if (has_expired) {
+    bool was_pending = tp_withdraw_pending(pool, task);
+    if (was_pending) {
         tp_note_rejection(pool, receipt);
     }
     tp_commit_and_run(pool, &(tp_deferred){0});
-    return has_expired;
+    return was_pending;
 }

@@ -169,7 +169,7 @@ void tp_pool_unpin_key(tp_pool *pool, tp_key *key);
  * the caller gets tp_batch_rest. */
 tp_place tp_pool_withdraw(tp_pool *pool, tp_task *task, tp_deferred *deferred);
 /* Rejects a task that is still TP_PENDING. If it was, returns true and it is the caller's. */
-bool tp_pool_expire(tp_pool *pool, tp_task *task, tp_receipt *receipt);
+bool tp_pool_reject_pending(tp_pool *pool, tp_task *task, tp_receipt *receipt);
 /* Requests with this flag wait for room no longer, now or later: they get TP_CANCELLED. */
 void tp_pool_revoke_requests(tp_pool *pool, bool *is_revoked);
 /* Interrupts the task if a worker is running it, and says whether one is. */

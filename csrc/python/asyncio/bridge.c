@@ -168,7 +168,7 @@ static PyObject *expire(PyObject *op, PyObject *Py_UNUSED(ignored))
 {
     Future *future = (Future *)op;
     tp_receipt receipt = {0};
-    if (tp_pool_expire(future->pool->core, &future->task, &receipt)) {
+    if (tp_pool_reject_pending(future->pool->core, &future->task, &receipt)) {
         raise_rejected(future->pool, TP_TIMEOUT, &receipt);
         future_end(future, outcome_of_error(future->pool->state));
         future_release(future);
