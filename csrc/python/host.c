@@ -40,6 +40,7 @@ static tp_start_failure start(Pool *pool, const char *method, tp_ticket ticket)
 
 static tp_start_failure start_thread(void *context, tp_pool *Py_UNUSED(core), tp_ticket ticket)
 {
+    tp_before_callback(); /* in case this is a timer thread, and there is a thread factory */
     return start(context, "start_worker", ticket);
 }
 
@@ -181,6 +182,9 @@ static void after_timer(void *Py_UNUSED(context), void *worker)
 
 static void free_key(void *Py_UNUSED(context), void *value)
 {
+    if (!is_inert(value)) {
+        tp_before_callback(); /* a key with a rate goes on a timer thread */
+    }
     Py_DECREF(value);
 }
 

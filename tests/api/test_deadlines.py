@@ -363,6 +363,37 @@ def test_users_code_that_blocks_holds_up_no_other_deadline(make_pool, gate, stuc
     assert isinstance(view.submit(int).exception(PATIENCE), tpool.QueueTimeout)
 
 
+def test_a_keys_destructor_that_blocks_holds_up_no_deadline(make_pool, gate, stuck):
+    def block():
+        is_on_timer = threading.current_thread().name.endswith("-timer")
+        attempts.put(is_on_timer)
+        return is_on_timer and stuck()
+
+    pool, attempts = make_pool(1), queue.SimpleQueue()
+    while True:  # the key outlasts its task, until the rate's timer fires
+        pool.options(key=BlocksWhenFreed(block), rate=1 / (5 * MOMENT)).submit(int)
+        if attempts.get(timeout=PATIENCE):
+            break
+    late = pool.options(task_timeout=MOMENT).submit(sleep_for_ages)
+    assert isinstance(late.exception(PATIENCE), tpool.TaskTimeout)
+
+
+def test_a_thread_factory_that_blocks_holds_up_no_deadline(make_pool, make_stuck):
+    def factory(**arguments):
+        if hung.started.is_set():
+            slow_start()
+        return threading.Thread(**arguments)
+
+    hung, slow_start = make_stuck(), make_stuck()
+    pool = make_pool(1, abandon_after=5 * MOMENT, thread_factory=factory)
+    abandoned = hung.start_on(pool)
+    pool.submit(int)
+    abandoned.interrupt()
+    assert slow_start.started.wait(PATIENCE)
+    stale = pool.options(queue_timeout=MOMENT).submit(int)
+    assert isinstance(stale.exception(PATIENCE), tpool.QueueTimeout)
+
+
 def test_a_callback_of_a_timeout_can_submit_and_shut_down(make_pool):
     pool, retries = make_pool(1), queue.SimpleQueue()
 
