@@ -206,6 +206,25 @@ def test_a_callback_can_interrupt_again_and_stop_the_pool(make_pool):
     assert pool.await_termination(PATIENCE)
 
 
+def test_the_callbacks_of_two_tasks_can_interrupt_each_other(make_pool, background):
+    def interrupt_other(own):
+        in_callbacks.wait(PATIENCE)
+        futures[1 - own].interrupt()
+
+    def task(own):
+        with tpool.on_interrupt(ended[own].set), tpool.on_interrupt(lambda: interrupt_other(own)):
+            in_blocks.wait(PATIENCE)
+            return ended[own].wait(PATIENCE)
+
+    in_blocks, in_callbacks = threading.Barrier(3), threading.Barrier(2)
+    pool, ended = make_pool(2), [threading.Event(), threading.Event()]
+    futures = [pool.submit(task, own) for own in range(2)]
+    in_blocks.wait(PATIENCE)
+    for interrupting in [background(future.interrupt) for future in futures]:
+        assert interrupting.result(PATIENCE)
+    assert [future.result(PATIENCE) for future in futures] == [True, True]
+
+
 def test_a_callback_that_blocks_holds_up_no_other_deadline(make_pool, stuck):
     def task():
         with tpool.on_interrupt(stuck):

@@ -17,19 +17,24 @@ class _Scope:
     takes as it is left.
     """
 
-    __slots__ = ("_pool", "_task", "armed", "blocks", "lock", "shields")
+    __slots__ = ("_pool", "_task", "armed", "blocks", "calls", "lock", "shields")
 
     def __init__(self, pool: _core.Pool, task: object) -> None:
         self._pool, self._task = pool, task
         self.lock = threading.RLock()
         self.armed: dict[on_interrupt, Callable[[], object]] = {}  # outermost first
         self.blocks = self.shields = 0
+        self.calls = 0  # of callbacks, in progress
 
     def run_callbacks(self) -> None:
         if self.armed:
             with self.lock:
                 while self.armed and not self.shields and self._is_interrupted():
-                    call_and_log(self.armed.popitem()[1])
+                    self.calls += 1
+                    try:
+                        call_and_log(self.armed.popitem()[1])
+                    finally:
+                        self.calls -= 1
 
     def _is_interrupted(self) -> bool:
         """An item of a map may have no future. Only the pool's stopping can interrupt it."""
@@ -55,9 +60,13 @@ def _enter_scope() -> _Scope | None:
 
 
 def run_interrupt_callbacks(scopes: dict[object, _Scope], future: object) -> None:
-    """Called once the future's task has been interrupted, or every task if that is None."""
+    """Called once the future's task has been interrupted, or every task if that is None.
+
+    A thread that is in one of a task's callbacks goes on to the rest. Waiting for it would
+    deadlock two callbacks that interrupt each other's tasks.
+    """
     for scope in list(scopes.copy().values()) if future is None else [scopes.get(future)]:
-        if scope is not None:
+        if scope is not None and not scope.calls:
             scope.run_callbacks()
 
 
