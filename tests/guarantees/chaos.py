@@ -70,6 +70,15 @@ def is_refusal(error):
     return isinstance(error, tpool.RejectedError) or "after shutdown" in str(error)
 
 
+def is_abandonment(error):
+    return isinstance(error, tpool.Interrupted) and "abandoned" in str(error)
+
+
+def is_stranding(error):
+    """The pool was shut down while abandoned calls had the task's key, or every worker's place."""
+    return isinstance(error, tpool.BrokenThreadPool) and "abandoned" in str(error)
+
+
 def wait_for_each(futures):
     for future in futures:
         with contextlib.suppress(tpool.CancelledError):
@@ -140,14 +149,22 @@ class Burst:
         self.watched.append(future)
         future.add_done_callback(self.callbacks.append)
 
+    def errors(self):
+        """The exception or None of each task that was not cancelled, by its number."""
+        return {n: each.exception(0) for n, each in self.futures.items() if not each.cancelled()}
+
     def audit(self):
-        """Exactly the tasks whose futures are not cancelled have run, once. Return how many."""
+        """Exactly the tasks that were not cancelled or stranded have run, once. Return how many.
+
+        One that was abandoned before its call is not called. Any that was must have returned.
+        """
         expected = []
-        for number, future in self.futures.items():
-            if not future.cancelled():
-                expected.append(number)
-                error = future.exception(0)
-                assert isinstance(error, Planned | tpool.Interrupted) or future.result() == number
+        for number, error in self.errors().items():
+            if is_stranding(error) or (is_abandonment(error) and number not in self.runs):
+                continue
+            expected.append(number)
+            future = self.futures[number]
+            assert isinstance(error, Planned | tpool.Interrupted) or future.result() == number
         assert sorted(self.runs) == expected, (sorted(self.runs), expected)
         while len(self.callbacks) < len(self.watched):  # they follow the result
             time.sleep(0)
@@ -197,11 +214,11 @@ class ControlledBurst(Burst):
         assert len(set(runs)) == len(runs), runs
         for number, future in self.futures.items():
             error = None if future.cancelled() else future.exception(0)
-            if future.cancelled() or isinstance(error, tpool.QueueTimeout | tpool.BrokenThreadPool):
+            if future.cancelled() or isinstance(error, tpool.QueueTimeout) or is_stranding(error):
                 assert number not in runs, (number, future)
-            elif not isinstance(error, tpool.TaskTimeout | tpool.Interrupted):
+            elif not (isinstance(error, tpool.TaskTimeout) or is_abandonment(error)):
                 assert number in runs, (number, future)
-                assert isinstance(error, Planned) or future.result() == number
+                assert isinstance(error, Planned | tpool.Interrupted) or future.result() == number
         for key in range(self.KEYS if self.limit == 1 else 0):
             order = [number for number in runs if number % self.KEYS == key]
             assert order == sorted(order), order
@@ -224,6 +241,8 @@ class Client:
         self.runs_of_maps = []  # complete only once the pool has terminated
         self.offspring = []  # the bursts that tasks submit, which can outlast those tasks
         self.controlled = []  # whose calls can outlast their futures
+        self.given_up = []  # likewise: other bursts with abandoned or stranded tasks
+        self.unread_at_shutdown = 0  # items of maps, which may have been stranded
 
     def work(self, quota):
         while self.tally["tasks"] < quota and not self.pool.is_shutdown:
@@ -255,8 +274,12 @@ class Client:
             self.random.choice((tpool.Future.cancel, tpool.Future.interrupt, burst.watch))(future)
         self.disturb()
         self.wait_for(futures)
-        ran = burst.audit()
-        self.tally.update(ran=ran, cancelled=len(futures) - ran, offered=burst.count)
+        errors = burst.errors().values()
+        self.tally.update(cancelled=len(futures) - len(errors), offered=burst.count)
+        if any(error and (is_abandonment(error) or is_stranding(error)) for error in errors):
+            self.given_up.append(burst)
+        else:
+            self.tally["ran"] += burst.audit()
 
     def control(self, burst):
         if self.random.random() < 0.5:
@@ -300,9 +323,11 @@ class Client:
             results.close()
         except tpool.CancelledError:
             pass
-        except RuntimeError as error:
-            if not is_refusal(error):
+        except (RuntimeError, tpool.Interrupted) as error:
+            is_given_up = self.pool.is_shutdown and (is_abandonment(error) or is_stranding(error))
+            if not (is_refusal(error) or is_given_up):
                 raise
+        self.unread_at_shutdown += burst.count - len(seen) if self.pool.is_shutdown else 0
         assert len(set(seen).intersection(burst.runs.copy())) == len(seen), (seen, burst.runs)
         assert not is_ordered or seen == list(range(len(seen))), seen
         self.runs_of_maps.append(burst.runs)
@@ -420,14 +445,17 @@ def run_clients(pool, clients, quota, rng):
 
 def audit_failures(stats, clients):
     """The counts agree with the futures. Return how many tasks may have failed without running."""
-    bursts = [burst for client in clients for burst in client.controlled]
-    futures = [future for burst in bursts for future in burst.futures.values()]
-    errors = collections.Counter(type(each.exception()) for each in futures if not each.cancelled())
-    assert (stats.timed_out, stats.expired) == (
-        errors[tpool.TaskTimeout],
-        errors[tpool.QueueTimeout],
-    ), (stats, errors)
-    return stats.timed_out + stats.expired + stats.abandoned + errors[tpool.BrokenThreadPool]
+    bursts = [b for each in clients for b in each.controlled + each.given_up + each.offspring]
+    errors = [error for burst in bursts for error in burst.errors().values() if error]
+    types = collections.Counter(map(type, errors))
+    assert stats.timed_out == types[tpool.TaskTimeout], (stats, types)
+    assert stats.expired == types[tpool.QueueTimeout], (stats, types)
+    assert stats.abandoned >= sum(map(is_abandonment, errors)), (stats, types)
+    stranded = sum(map(is_stranding, errors))
+    assert stats.abandoned or not stranded, (stats, types)
+    if stats.abandoned >= 2:  # the fewest that can take every place
+        stranded += sum(client.unread_at_shutdown for client in clients)
+    return stats.timed_out + stats.expired + stats.abandoned + stranded
 
 
 def torment(queue, policy, tasks, seed):
@@ -456,6 +484,7 @@ def torment(queue, policy, tasks, seed):
     maps = [runs for client in clients for runs in client.runs_of_maps]
     assert all(len(set(runs)) == len(runs) for runs in maps), maps
     stats = pool.stats()
+    tally["ran"] += sum(burst.audit() for client in clients for burst in client.given_up)
     tally["nested"] = sum(burst.audit() for client in clients for burst in client.offspring)
     tally["controlled"] = sum(burst.audit() for client in clients for burst in client.controlled)
     tally.update(timed_out=stats.timed_out, expired=stats.expired, abandoned=stats.abandoned)
