@@ -347,6 +347,15 @@ def test_no_failure_that_races_with_leaving_is_lost(make_pool):
             group.submit(int), group.submit(fail)
 
 
+def test_a_failure_is_not_lost_at_whichever_moment_of_leaving_it_comes(make_pool):
+    pool = make_pool(1)
+    for turn in range(20_000):
+        with raises_group(Failure), pool.group() as group:
+            group.submit(fail)
+            for _ in range(turn % 300):
+                pass
+
+
 def test_leaving_ends_when_an_overrides_own_future_is_cancelled(make_pool):
     class Deferring(tpool.Executor):
         def submit(self, fn, /):

@@ -74,8 +74,11 @@ class Group(_core.GroupBase):
     # The end of a task
 
     def note_done(self, future: AnyFuture) -> None:
+        self._note_done(future, self.futures.get(future, True))
+
+    def _note_done(self, future: AnyFuture, may_fail: bool) -> None:
         """A call that has timed out is still running, so the group goes on to wait for that."""
-        if self.futures.get(future) is False and self._has_failed(future):
+        if not may_fail and self._has_failed(future):
             self._failed[future] = None
             if self._cancels_on_error:
                 self.cancel()
@@ -115,12 +118,12 @@ class Group(_core.GroupBase):
     def _wait(self) -> None:
         """It waits for a task itself, so that on a worker the pool sees what is waited for."""
         while not self.close(news := self._pool.make_future(), True):
-            future = self.newest() or news
+            future, may_fail = self.newest() or (news, True)
             # The end of an override's own future may be one that wait() does not hear of.
             is_the_pools = getattr(future, "_tpool_pool", None) is self._pool
             wait([future] if is_the_pools else [future, news], return_when=FIRST_COMPLETED)
             if future.done():
-                self.note_done(future)
+                self._note_done(future, may_fail)
 
     async def leave_async(self, error: BaseException | None) -> None:
         """Like asyncio.TaskGroup, it waits for the tasks even if it is cancelled meanwhile."""

@@ -107,7 +107,8 @@ static PyObject *group_call(PyObject *op, PyObject *args, PyObject *Py_UNUSED(kw
 
 /* ---- Leaving ---- */
 
-/* popitem() is the one way to a dict's last key that is atomic, and takes constant time. */
+/* popitem() is the one way to a dict's last key that is atomic, and takes constant time. A
+ * callback that comes meanwhile misses the entry, so the caller gets all of it. */
 static PyObject *method_newest(PyObject *op, PyObject *Py_UNUSED(ignored))
 {
     Group *self = (Group *)op;
@@ -116,13 +117,12 @@ static PyObject *method_newest(PyObject *op, PyObject *Py_UNUSED(ignored))
         PyErr_Clear();
         Py_RETURN_NONE;
     }
-    PyObject *future = item ? Py_NewRef(PyTuple_GET_ITEM(item, 0)) : NULL;
+    PyObject *future = item ? PyTuple_GET_ITEM(item, 0) : NULL;
     if (future && PyDict_SetItem(self->futures, future, PyTuple_GET_ITEM(item, 1)) == 0 &&
         self->is_cancelled) {
         call_method_anyway(op, self->state->str.stop, future); /* cancel() may have missed it */
     }
-    Py_XDECREF(item);
-    return unless_error(future);
+    return unless_error(item);
 }
 
 static PyObject *method_open(PyObject *op, PyObject *Py_UNUSED(ignored))
