@@ -1,4 +1,4 @@
-# Checks pool.pml exhaustively. `make -C tests/core model` comes here.
+# Checks pool.pml and timers.pml exhaustively. `make -C tests/core model` comes here.
 # For a larger search: make failing-starts failing-starts_FLAGS=-DFAULTS=2
 
 BUILD := $(abspath ../../../build/core/model)
@@ -18,11 +18,22 @@ without-retiring-the-next_FLAGS := $(warm_FLAGS) -DWITHOUT_RETIRING_THE_NEXT
 without-monitor_FLAGS := $(holding-back_FLAGS) -DWITHOUT_MONITOR
 without-stall-check_FLAGS := $(spares_FLAGS) -DWITHOUT_STALL_CHECK
 
+# The searches whose names begin with "timers" are of timers.pml.
+SOUND += timers timers-failing-starts
+timers-failing-starts_FLAGS := -DFAULTS=1
+BROKEN += timers-without-hand-over timers-without-staying timers-without-alarm \
+    timers-without-alerting-the-next
+timers-without-hand-over_FLAGS := -DIS_BROKEN -DWITHOUT_HAND_OVER
+timers-without-staying_FLAGS := -DIS_BROKEN -DWITHOUT_STAYING
+timers-without-alarm_FLAGS := -DIS_BROKEN -DWITHOUT_ALARM
+timers-without-alerting-the-next_FLAGS := -DIS_BROKEN -DWITHOUT_ALERTING_THE_NEXT
+model = $(CURDIR)/$(if $(filter timers%,$@),timers,pool).pml
+
 # Leaves the verifier's report in $(report). It exits with 0 whatever it finds.
 report = $(BUILD)/$@/report
 define search
 @mkdir -p $(BUILD)/$@
-@cd $(BUILD)/$@ && spin $($@_FLAGS) -a $(CURDIR)/pool.pml >report && \
+@cd $(BUILD)/$@ && spin $($@_FLAGS) -a $(model) >report && \
     $(CC) -w -DNOFAIR -DMEMLIM=2048 -o pan pan.c && ./pan -a -b -n >report || ! cat report
 endef
 
