@@ -85,11 +85,10 @@ def wait_for_each(futures):
             future.exception()
 
 
-NESTED_WAITS = (
-    wait_for_each,
-    tpool.wait,
+OWN_WAITS = (wait_for_each, tpool.wait, lambda futures: list(tpool.as_completed(futures)))
+# No interruption ends these. Abandoned tasks that were in them could take every worker's place.
+STANDARD_WAITS = (
     concurrent.futures.wait,
-    lambda futures: list(tpool.as_completed(futures)),
     lambda futures: list(concurrent.futures.as_completed(futures)),
 )
 
@@ -121,14 +120,15 @@ class Burst:
         os.getcwd()
         return self.plain(number)
 
-    def nesting(self, pool, offspring, depth, number):
+    def nesting(self, pool, waits, offspring, depth, number):
         """Only a worker nests: a client that waited here could be holding the awaited task."""
         if depth and number % 16 == 0 and threading.current_thread().name.startswith(POOL_NAME):
             self.runs.append(number)
             children = Burst(1 + len(offspring) % 3)
             offspring.append(children)
-            children.submit_to(pool.submit, partial(children.nesting, pool, offspring, depth - 1))
-            NESTED_WAITS[len(offspring) % len(NESTED_WAITS)](list(children.futures.values()))
+            child = partial(children.nesting, pool, waits, offspring, depth - 1)
+            children.submit_to(pool.submit, child)
+            waits[len(offspring) % len(waits)](list(children.futures.values()))
             return number
         return self.plain(number)
 
@@ -234,8 +234,9 @@ def run_unless_controlled(task):
 class Client:
     """One thread's dealings with a pool."""
 
-    def __init__(self, pool, queue, share_controlled, seed):
+    def __init__(self, pool, queue, share_controlled, waits, seed):
         self.pool, self.queue, self.share_controlled = pool, queue, share_controlled
+        self.waits = waits  # for its tasks to use
         self.random = random.Random(seed)
         self.tally = collections.Counter()
         self.runs_of_maps = []  # complete only once the pool has terminated
@@ -262,7 +263,8 @@ class Client:
         return self.pool.options(**option.get(self.queue, {}))
 
     def choose_task(self, burst):
-        nesting = partial(burst.nesting, self.pool, self.offspring, self.random.randint(1, 3))
+        depth = self.random.randint(1, 3)
+        nesting = partial(burst.nesting, self.pool, self.waits, self.offspring, depth)
         tasks = (burst.plain, burst.moody, burst.brisk, nesting)
         return self.random.choices(tasks, weights=(5, 2, 2, 1))[0]
 
@@ -462,6 +464,8 @@ def torment(queue, policy, tasks, seed):
     """Live one pool's life, which the first client to finish ends. Return the counts."""
     rng = random.Random(f"{queue} {policy} {seed}")
     share_controlled = rng.choice((0, 0.3))
+    abandon_after = rng.choice((None, 1e-4)) if share_controlled else None
+    waits = OWN_WAITS if abandon_after else OWN_WAITS + STANDARD_WAITS
     pool = tpool.Executor(
         thread_name_prefix=POOL_NAME,
         queue=QUEUES[queue](capacity(rng)),
@@ -471,10 +475,10 @@ def torment(queue, policy, tasks, seed):
         timings=rng.random() < 0.2,
         adaptive=rng.random() < 0.7,
         log_unread_errors=False,
-        abandon_after=rng.choice((None, 1e-4)) if share_controlled else None,
+        abandon_after=abandon_after,
         **sizes(rng, queue),
     )
-    clients = [Client(pool, queue, share_controlled, rng.random()) for _ in range(CLIENTS)]
+    clients = [Client(pool, queue, share_controlled, waits, rng.random()) for _ in range(CLIENTS)]
     in_pause = run_clients(pool, clients, tasks / CLIENTS, rng)
     pool.shutdown()
     for thread in threading.enumerate():  # those of abandoned tasks
