@@ -66,7 +66,11 @@ class Crawler:
             polite.submit(self.visit, url).add_done_callback(functools.partial(self.report, url))
 
     def visit(self, url):
-        status, links = fetch(url)
+        try:
+            status, links = fetch(url)
+        finally:
+            if tpool.interrupted():  # the error, or the short page, comes of hanging up
+                raise tpool.Interrupted
         for link in links:
             self.follow(link)
         return status

@@ -115,9 +115,10 @@ def test_one_ctrl_c_ends_the_crawler_in_the_middle_of_its_reads(serve):
     with started("crawler", "--rate=1000", "--deadline=3600", f"{site.url}/") as process:
         assert all(site.stuck.acquire(timeout=PATIENCE) for _ in range(2))
         process.send_signal(signal.SIGINT)
-        _, errors = process.communicate(timeout=PATIENCE)
+        output, errors = process.communicate(timeout=PATIENCE)
     assert process.returncode == 130
     assert "Traceback" not in errors
+    assert output.count("TaskInterrupted") == 2  # half a page is no success
     assert "abandoned" not in errors  # the reads were broken, and not waited out
     assert len(site.requests) == 3
 
