@@ -27,14 +27,25 @@ class _Scope:
         self.calls = 0  # of callbacks, in progress
 
     def run_callbacks(self) -> None:
-        if self.armed:
-            with self.lock:
-                while self.armed and not self.shields and self._is_interrupted():
-                    self.calls += 1
-                    try:
-                        call_and_log(self.armed.popitem()[1])
-                    finally:
-                        self.calls -= 1
+        """No `with`: in 3.14, Ctrl-C can come between its acquiring a lock and its block."""
+        if not self.armed:
+            return
+        try:
+            self.lock.acquire()
+            while self.armed and not self.shields and self._is_interrupted():
+                self._call_innermost()
+        finally:
+            try:  # noqa: SIM105 (suppress() would give Ctrl-C another chance)
+                self.lock.release()
+            except RuntimeError:  # Ctrl-C has ended the wait for the lock
+                pass
+
+    def _call_innermost(self) -> None:
+        self.calls += 1
+        try:
+            call_and_log(self.armed.popitem()[1])
+        finally:
+            self.calls -= 1
 
     def _is_interrupted(self) -> bool:
         """An item of a map may have no future. Only the pool's stopping can interrupt it."""
