@@ -331,6 +331,10 @@ def test_a_submission_fails_if_the_timer_thread_cannot_start(make_pool, monkeypa
     assert runs == []
 
 
+def is_on_timer_thread():
+    return threading.current_thread().name.endswith("-timer")
+
+
 class BlocksWhenFreed:
     def __init__(self, block):
         self.block = block
@@ -343,11 +347,10 @@ class BlocksWhenFreed:
 def test_users_code_that_blocks_holds_up_no_other_deadline(make_pool, gate, stuck, culprit):
     pool = make_pool(1, log_unread_errors=False)
     occupy(pool, gate)
-    view, here = pool.options(queue_timeout=5 * MOMENT), threading.current_thread()
-    attempts = queue.SimpleQueue()
+    view, attempts = pool.options(queue_timeout=5 * MOMENT), queue.SimpleQueue()
 
     def block(*_):
-        is_too_late = threading.current_thread() is here
+        is_too_late = not is_on_timer_thread()
         attempts.put(not is_too_late)
         return is_too_late or stuck()
 
@@ -358,14 +361,17 @@ def test_users_code_that_blocks_holds_up_no_other_deadline(make_pool, gate, stuc
         elif culprit == "attribute":
             future.note = BlocksWhenFreed(block)
 
-    while attempt() or not attempts.get(timeout=PATIENCE):
-        pass
+    while True:
+        # Without the GIL, an object is left to the thread that made it, unless that has ended.
+        threading.Thread(target=attempt).start()
+        if attempts.get(timeout=PATIENCE):
+            break
     assert isinstance(view.submit(int).exception(PATIENCE), tpool.QueueTimeout)
 
 
 def test_a_keys_destructor_that_blocks_holds_up_no_deadline(make_pool, gate, stuck):
     def block():
-        is_on_timer = threading.current_thread().name.endswith("-timer")
+        is_on_timer = is_on_timer_thread()
         attempts.put(is_on_timer)
         return is_on_timer and stuck()
 
