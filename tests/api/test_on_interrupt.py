@@ -55,6 +55,42 @@ def test_it_breaks_a_blocked_call_with_every_queue_and_policy(make_pool, setup):
     assert future.result(PATIENCE) == b""
 
 
+def test_the_error_of_a_broken_call_becomes_an_interruption(make_pool):
+    def task(interrupt):
+        with contextlib.suppress(Exception), tpool.on_interrupt(list):  # as in a retry loop
+            interrupt()
+            fail()
+
+    with pytest.raises(tpool.Interrupted) as raised:
+        flagged_inside(make_pool(1), task)
+    assert isinstance(raised.value.__cause__, Failure)
+
+
+def test_an_error_is_left_alone_unless_the_callback_has_run(make_pool):
+    def task(interrupt):
+        with tpool.shield(), tpool.on_interrupt(list):
+            interrupt()
+            fail()
+
+    with pytest.raises(Failure):
+        flagged_inside(make_pool(1), task)
+
+
+def test_a_call_that_its_group_breaks_has_not_failed(make_pool):
+    def task():
+        with tpool.on_interrupt(is_broken.set):
+            is_inside.set()
+            is_broken.wait(PATIENCE)
+            fail()
+
+    is_inside, is_broken = threading.Event(), threading.Event()
+    with make_pool(1).group() as group:
+        future = group.submit(task)
+        assert is_inside.wait(PATIENCE)
+        group.cancel()
+    assert isinstance(future.exception(), tpool.Interrupted)
+
+
 def test_stopping_the_pool_calls_it_however_the_task_was_submitted(
     make_pool, any_submit, door, background
 ):

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import final
 
 from .. import _core
+from .._support.errors import Interrupted
 from .._support.report import call_and_log
 from .._support.state import State
 
@@ -89,6 +90,9 @@ class on_interrupt:
     callback runs at most once, usually on the thread that interrupts, and its exception is logged.
     Leaving the block waits for it, so it never runs afterwards and must not wait for the task.
     Outside a task the block does nothing.
+
+    Once the callback has run, an Exception that leaves the block is taken for the broken call's.
+    Interrupted is raised from it, so that no group, log or retry loop takes it for a failure.
     """
 
     __module__ = "tpool"
@@ -108,12 +112,14 @@ class on_interrupt:
             scope.armed[self] = self._callback
             scope.run_callbacks()
 
-    def __exit__(self, *exc_info: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object, /) -> None:
         scope, self._scope = self._scope, None
         if scope is not None:
             with scope.lock:
-                scope.armed.pop(self, None)
+                was_called = scope.armed.pop(self, None) is None
             scope.leave()
+            if was_called and isinstance(error, Exception):
+                raise Interrupted("the task was interrupted") from error
 
 
 @final
