@@ -2,8 +2,11 @@
 
 import sys
 
+from . import __version__
+
 _HELP = """\
 usage: python -m tpool COMMAND ...
+       python -m tpool --version
 
 commands:
   run   run a program with tpool.install() in effect
@@ -13,15 +16,17 @@ Each takes --help."""
 
 
 def main() -> None:
-    command = sys.argv[1] if len(sys.argv) > 1 else None
+    command = sys.argv[1] if len(sys.argv) > 1 else ""
     if command == "run":
         from ._install import command as run
 
         run.main(sys.argv[2:])
-    elif command in (None, "-h", "--help"):
+    elif command in ("", "help", "-h", "--help"):
         print(_HELP, file=sys.stdout if command else sys.stderr)
         sys.exit(0 if command else 2)
-    elif "tune" in sys.argv[1:]:  # its options may come first
+    elif command in ("-V", "--version"):
+        print("tpool", __version__)
+    elif command == "tune" or (command.startswith("-") and "tune" in sys.argv):  # options may lead
         from ._tune import command as tune
 
         tune.main()

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+import tpool
 from tpool._tune import words
 
 JOBS = """
@@ -81,6 +82,20 @@ def test_the_report_goes_to_stdout_and_the_warning_and_progress_to_stderr():
     assert "Use max_workers=" in done.stdout
 
 
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (["--version"], f"tpool {tpool.__version__}\n"),
+        (["help", "tune"], "usage: python -m tpool COMMAND"),
+        (["rnu", "app.py", "tune"], "tpool: the command must be run or tune, not 'rnu'"),
+        ([*QUICK, "tune", "time:time"], "time on "),
+    ],
+)
+def test_only_options_may_come_before_the_command(arguments, expected):
+    done = subprocess.run([*COMMAND[:-1], *arguments], capture_output=True, text=True, timeout=60)
+    assert (done.stdout or done.stderr).startswith(expected)
+
+
 def test_json_stays_valid_whatever_the_task_prints():
     done = run("app.jobs:noisy", "--json", "--workers", "1-2")
     assert [trial["workers"] for trial in json.loads(done.stdout)["trials"]] == [1, 2]
@@ -91,6 +106,7 @@ def test_json_stays_valid_whatever_the_task_prints():
     ("arguments", "expected"),
     [
         (["app.jobs.show", "-3", "--quiet", "a b"], {"-3", "'a b'"}),
+        (["app.jobs:show", "2", "--workers", "1", "0.5"], {"2", "0.5"}),
         (["app.jobs:Client.get", "--text", "42"], {"'42'"}),
         (["./app/relative.py:show()", "--inputs-file", "lines.txt"], {"'café au lait'", "7"}),
         (["app/jobs:show", "--inputs-file", "-"], {"'piped'"}),
@@ -122,6 +138,9 @@ def test_workers_can_be_set_up_and_cleaned_up():
         (["math:sqrt", "--inputs-file=wide.txt"], 2, "wide.txt is not UTF-8 text: it is UTF-16"),
         (["math:sqrt", "--inputs-from=app.jobs:broken_inputs"], 2, "raised KeyError"),
         (["math:sqrt", "1", "--inputs-file=lines.txt"], 2, "in one way"),
+        (["math:sqrt", "--workers", "1", "2", "4"], 2, "one word, such as 1,2,4, not '1 2'"),
+        (["math:sqrt", "--workers", "1,", "2,", "4"], 2, "one word, such as 1,2,4"),
+        (["math:sqrt", "--duration", "500", "ms"], 2, "one word, such as 500ms"),
         (["time:time", "--plot=out.txt"], 2, "use .png, .svg or .pdf"),
         (["time:time", "--plot=missing/out.png"], 2, "existing directory"),
     ],
@@ -152,9 +171,10 @@ def test_inputs_that_are_not_utf8_are_refused(tmp_path, text, encoding, cause):
         words.lines_of("inputs.txt")
 
 
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
-def test_utf8_is_read_with_or_without_its_mark(tmp_path, encoding):
-    (tmp_path / "inputs.txt").write_text("café\n東京", encoding=encoding)
+def test_utf8_is_read_with_any_line_end_and_with_or_without_its_mark(tmp_path, encoding, newline):
+    (tmp_path / "inputs.txt").write_text("café\n東京", encoding=encoding, newline=newline)
     assert words.lines_of("inputs.txt") == ["café", "東京"]
 
 

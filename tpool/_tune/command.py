@@ -62,6 +62,7 @@ def _make_parser() -> argparse.ArgumentParser:
 def main() -> None:
     options = _make_parser().parse_intermixed_args()
     try:
+        words.refuse_split_values(sys.argv[1:])
         plot = None if options.plot is None else _checked_plot_path(options.plot)
         with _output_to_stderr():
             report = _run(options)

@@ -4,6 +4,7 @@ import ast
 import codecs
 import functools
 import importlib
+import itertools
 import pkgutil
 import re
 import sys
@@ -15,6 +16,24 @@ from typing import Any
 from .report import describe_error
 
 _SECONDS_IN = {"": 1, "s": 1, "ms": 0.001, "m": 60, "min": 60}
+
+# For an option: the words that would continue its value, and how such a value is written.
+_CONTINUATIONS = {
+    "--workers": (re.compile(r"[\d,]+|-"), "1,2,4"),
+    "--duration": (re.compile(r"ms|s|secs?|seconds?|m|mins?|minutes?"), "500ms"),
+}
+
+
+def refuse_split_values(arguments: list[str]) -> None:
+    """In `--workers 1 2 4`, the 2 and the 4 would become inputs, and the task would get them."""
+    for option, (value, after) in zip(arguments, itertools.pairwise(arguments[1:]), strict=False):
+        if option in _CONTINUATIONS:
+            continuation, example = _CONTINUATIONS[option]
+            if continuation.fullmatch(after):
+                raise ValueError(
+                    f"{option} takes one word, such as {example}, not '{value} {after}'. "
+                    f"If {after} is an input, put it straight after the target"
+                )
 
 
 def find(target: str) -> Any:
@@ -81,7 +100,7 @@ def lines_of(name: str) -> list[str]:
     """Return the lines that are not blank, from a file or, for "-", from standard input."""
     data = sys.stdin.buffer.read() if name == "-" else Path(name).expanduser().read_bytes()
     text = _utf8(data, "standard input" if name == "-" else name)
-    return [line for line in re.split(r"\r?\n", text) if line.strip()]
+    return [line for line in re.split(r"[\r\n]", text) if line.strip()]
 
 
 def _utf8(data: bytes, source: str) -> str:
