@@ -10,8 +10,9 @@ import functools
 import html.parser
 import http.client
 import socket
+import string
 import sys
-from urllib.parse import urldefrag, urljoin, urlsplit
+from urllib.parse import quote, urldefrag, urljoin, urlsplit
 
 from tqdm import tqdm
 
@@ -35,11 +36,13 @@ class LinkParser(html.parser.HTMLParser):
 def fetch(url):
     """Return the page's status and links."""
     parts = urlsplit(url)
+    # As a browser does, escape the spaces and accents in a link.
+    target = quote(parts._replace(scheme="", netloc="").geturl(), safe=string.punctuation)
     with contextlib.closing(CONNECTIONS[parts.scheme](parts.netloc)) as connection:
         connection.connect()
         # At the deadline, or on Ctrl-C, this ends the read. Closing the socket would not.
         with tpool.on_interrupt(functools.partial(hang_up, connection.sock)):
-            connection.request("GET", parts._replace(scheme="", netloc="").geturl() or "/")
+            connection.request("GET", target or "/")
             with connection.getresponse() as response:
                 page = response.read(MAX_PAGE)
     parser = LinkParser(url)
@@ -101,8 +104,10 @@ def main():
     parser.add_argument("--rate", type=float, default=5, help="requests a second to each host")
     parser.add_argument("--deadline", type=float, default=10, help="seconds for each page")
     arguments = parser.parse_args()
-    if not all(urlsplit(url).scheme in CONNECTIONS for url in arguments.urls):
+    if not all(url.lower().startswith(("http://", "https://")) for url in arguments.urls):
         parser.error("each URL must begin with http:// or https://")
+    if not (arguments.rate > 0 and arguments.deadline > 0):
+        parser.error("--rate and --deadline must be more than 0")
     try:
         crawl(arguments.urls, arguments.rate, arguments.deadline)
     except ExceptionGroup as failures:

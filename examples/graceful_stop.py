@@ -37,8 +37,14 @@ def stop(pool):
     )
 
 
+def on_signal(number, frame):
+    """Only the first counts. A supervisor may signal both the process and its group."""
+    signal.signal(number, lambda number, frame: None)
+    raise KeyboardInterrupt
+
+
 def main():
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, on_signal)
     # With daemon=True, a job that ignores its interruption cannot keep the process alive.
     pool = tpool.Executor(4, queue=20, on_reject="block", daemon=True)
     try:

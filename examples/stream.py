@@ -24,6 +24,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("count", nargs="?", type=int)
     count = parser.parse_args().count
+    if count is not None and count < 0:
+        parser.error("the count cannot be negative")
     records = itertools.islice(itertools.count(), count)
     done = size = 0
     try:

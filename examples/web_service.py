@@ -5,8 +5,9 @@ python examples/web_service.py [PORT]
 curl localhost:8000/primes/100 localhost:8000/threads
 """
 
+import argparse
+import contextlib
 import socket
-import sys
 
 import anyio.to_thread
 import uvicorn
@@ -35,8 +36,14 @@ async def threads():  # on the loop, so it answers although every worker is busy
     }
 
 
-def main(port="8000"):
-    with socket.create_server(("127.0.0.1", int(port))) as listener:
+def main():
+    parser = argparse.ArgumentParser(description="A FastAPI service on tpool.")
+    parser.add_argument("port", nargs="?", type=int, default=8000)
+    try:
+        listener = socket.create_server(("127.0.0.1", parser.parse_args().port))
+    except (OSError, OverflowError) as error:
+        parser.error(str(error))
+    with listener, contextlib.suppress(KeyboardInterrupt):
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         print(f"serving on http://127.0.0.1:{listener.getsockname()[1]}", flush=True)
         # With this many connections open, a request gets 503 before any of its code has run.
@@ -45,4 +52,4 @@ def main(port="8000"):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:2])
+    main()

@@ -99,6 +99,12 @@ def test_crawler_stays_on_its_hosts(serve):
     assert other.requests == []
 
 
+def test_crawler_escapes_links_once(serve):
+    site = serve({"/": ["/café", "/a b?c=d", "/e%20f"]})
+    crawl("--rate=1000", f"{site.url}/")
+    assert sorted(site.requests) == ["/", "/a%20b?c=d", "/caf%C3%A9", "/e%20f"]
+
+
 def test_crawler_hangs_up_at_the_deadline_and_goes_on(serve):
     site = serve({"/": ["/stuck1", "/stuck2", "/last"], "/last": []})
     lines = crawl("--rate=1000", "--deadline=2", f"{site.url}/", status=1)
