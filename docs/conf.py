@@ -37,6 +37,7 @@ autodoc_default_options = {"members": True}
 autodoc_member_order = "bysource"
 autodoc_mock_imports = ["distributed", "prometheus_client"]
 autodoc_typehints = "none"
+maximum_signature_line_length = 250  # an executor's options get a line each
 napoleon_use_ivar = True
 toc_object_entries_show_parents = "hide"
 
@@ -71,6 +72,31 @@ def escape_stars(app, kind, name, value, options, lines):
     lines[:] = [re.sub(r"(`+[^`]*`+)|\*", lambda code: code[1] or r"\*", line) for line in lines]
 
 
+# Markup, which stays as it is, or else a name and its empty brackets.
+WORD = re.compile(r"^:vartype .*|^\s*:[^:]+:|`+[^`]*`+|(?P<name>\w+(?:\.\w+)*)(?P<call>\(\))?")
+METHODS = {"execute", "group", "invoke_all", "invoke_any", "map_unordered", "options", "resize"}
+METHODS |= {"running_tasks", "shutdown", "shutdown_now", "stats", "submit"}
+
+
+def marked_up(word):
+    name = (word["name"] or "").removeprefix("tpool.")
+    if word["call"] and name in METHODS:
+        return f":py:obj:`{word[0]} <tpool.ThreadPoolExecutor.{name}>`"
+    if name in tpool.__all__ and (word["call"] or name[0].isupper()):
+        return f":py:obj:`{word[0]} <tpool.{name}>`"
+    return f"`{word[0]}`" if word["call"] else word[0]
+
+
+def link_names(app, kind, name, value, options, lines):
+    """Docstrings name classes and calls in plain text. On the site those are code, and links."""
+    lines[:] = [WORD.sub(marked_up, line) for line in lines]
+
+
+def shorten_types(app, kind, name, value, options, lines):
+    """The type of a field is spelt with the module that defines it, which may be private."""
+    lines[:] = [re.sub(r"\b(tpool\._[\w.]+|collections\.abc)\.", "", line) for line in lines]
+
+
 def signature_of_init(app, kind, name, value, options, signature, returns):
     """autodoc prefers an inherited __new__, which takes anything, to the class's own __init__."""
     if kind == "class" and signature == "(*args, **kwargs)":
@@ -83,3 +109,5 @@ def setup(app):
     app.connect("autodoc-process-signature", signature_of_init)
     app.connect("autodoc-process-docstring", read_the_stub, priority=0)
     app.connect("autodoc-process-docstring", escape_stars, priority=1)  # before napoleon's markup
+    app.connect("autodoc-process-docstring", link_names, priority=600)  # after it
+    app.connect("autodoc-process-docstring", shorten_types, priority=601)

@@ -50,6 +50,15 @@ def test_the_reference_has_the_whole_docstring_of_a_c_method(site):
     assert only_in_the_stub in " ".join(read(site / "docs/api.html").split())
 
 
+def test_a_name_in_a_docstring_links_to_its_entry(site):
+    entry = read(site / "docs/api.html").partition('id="tpool.ThreadPoolExecutor.group"')[2]
+    assert 'href="#tpool.TaskGroup"' in entry.partition("</dd>")[0]
+
+
+def test_the_reference_shows_no_private_module(site):
+    assert "tpool._" not in re.sub(r"<[^>]*>", "", read(site / "docs/api.html"))
+
+
 def test_it_loads_nothing_from_another_host(site):
     files = [path for path in site.rglob("*") if path.suffix in (".html", ".css", ".js", ".svg")]
     assert site / "docs/tutorial.html" in files
