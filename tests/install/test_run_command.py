@@ -100,6 +100,8 @@ def test_a_signal_ends_it_as_it_would_python(tmp_path, number):
         (["-m"], "needs a script"),
         (["--fast", "app.py"], "no option --fast"),
         (["missing.py"], "cannot run 'missing.py': No such file"),
+        (["python", "app.py"], "Leave out 'python'"),
+        (["uvicorn", "app:app"], "use `run -m uvicorn`"),
         (["."], "no __main__.py in '.'"),
         (["-m", "missing"], "no module named 'missing'"),
         (["-m", "missing.too"], "no module named 'missing.too'"),

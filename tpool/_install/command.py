@@ -148,6 +148,8 @@ def _find(name: str) -> ModuleSpec:
 
 def _script(name: str) -> ModuleType:
     path = os.path.abspath(name)
+    if not os.path.exists(path) and name.isidentifier():
+        _fail(f"cannot run {name!r}: no such file. {_hint_for(name)}")
     if not sys.flags.safe_path:
         del sys.path[0]  # the current directory, which -m has put there
     if (finder := pkgutil.get_importer(path)) is not None:  # a directory or a zip file
@@ -157,6 +159,12 @@ def _script(name: str) -> ModuleType:
         sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
     loader = SourcelessFileLoader if path.endswith(".pyc") else SourceFileLoader
     return _new_main(__file__=path, __loader__=loader("__main__", path))
+
+
+def _hint_for(command: str) -> str:
+    if command in ("python", "python3"):
+        return f"Leave out {command!r}: `run` takes the script itself."
+    return f"For an installed program, use `run -m {command}`."
 
 
 def _from_spec(spec: ModuleSpec) -> ModuleType:
