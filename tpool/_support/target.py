@@ -12,8 +12,9 @@ class WorkerTarget:
     thread. If the thread ends or drops it without calling it, the place is given up.
     """
 
+    is_awaited = False  # the start went well, so the pool counts on the call
+
     def __init__(self, pool: _core.Pool, ticket: int) -> None:
-        self.is_awaited = False  # the start went well, so the pool counts on the call
         self.starter: int | None = threading.get_ident()  # until the start is over
         self._pool = pool
         self._ticket = ticket
