@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import socket
 import threading
 import time
@@ -55,25 +56,27 @@ def test_it_breaks_a_blocked_call_with_every_queue_and_policy(make_pool, setup):
     assert future.result(PATIENCE) == b""
 
 
-def test_the_error_of_a_broken_call_becomes_an_interruption(make_pool):
+def test_the_error_of_a_broken_call_comes_out_as_it_is(make_pool):
     def task(interrupt):
-        with contextlib.suppress(Exception), tpool.on_interrupt(list):  # as in a retry loop
-            interrupt()
-            fail()
-
-    with pytest.raises(tpool.Interrupted) as raised:
-        flagged_inside(make_pool(1), task)
-    assert isinstance(raised.value.__cause__, Failure)
-
-
-def test_an_error_is_left_alone_unless_the_callback_has_run(make_pool):
-    def task(interrupt):
-        with tpool.shield(), tpool.on_interrupt(list):
+        with tpool.on_interrupt(list):
             interrupt()
             fail()
 
     with pytest.raises(Failure):
         flagged_inside(make_pool(1), task)
+
+
+@pytest.mark.parametrize("is_shielded", [False, True])
+def test_an_unread_error_is_logged_unless_the_callback_has_run(make_pool, caplog, is_shielded):
+    def task():
+        with tpool.shield() if is_shielded else contextlib.nullcontext(), tpool.on_interrupt(list):
+            pool.running_tasks()[0].future.interrupt()
+            fail()
+
+    with make_pool(1) as pool:
+        pool.submit(task)
+    gc.collect()
+    assert ("Failure" in caplog.text) == is_shielded
 
 
 def test_a_call_that_its_group_breaks_has_not_failed(make_pool):
@@ -88,7 +91,7 @@ def test_a_call_that_its_group_breaks_has_not_failed(make_pool):
         future = group.submit(task)
         assert is_inside.wait(PATIENCE)
         group.cancel()
-    assert isinstance(future.exception(), tpool.Interrupted)
+    assert isinstance(future.exception(), Failure)
 
 
 def test_stopping_the_pool_calls_it_however_the_task_was_submitted(

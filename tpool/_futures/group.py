@@ -5,7 +5,7 @@ from concurrent.futures import FIRST_COMPLETED, CancelledError
 from typing import Any
 
 from .. import _core
-from .._support.errors import Interrupted, TaskInterrupted
+from .._support.errors import is_interruption
 from .._support.state import State
 from .future import AnyFuture, Future, stop_all
 from .waiting import wait
@@ -90,11 +90,11 @@ class Group(_core.GroupBase):
     def _has_failed(self, future: AnyFuture) -> bool:
         """A task that stops because it was asked to has not failed, unless the whole pool was."""
         error = CancelledError() if future.cancelled() else future._exception
-        if self.is_cancelled and isinstance(error, CancelledError | Interrupted):
+        if self.is_cancelled and (isinstance(error, CancelledError) or is_interruption(error)):
             if isinstance(future, Future):
                 future._mark_read()
             return False
-        if future.cancelled() or isinstance(error, Interrupted):
+        if future.cancelled() or is_interruption(error):
             return self._pool.state >= State.STOP
         return error is not None
 
@@ -152,7 +152,8 @@ class Group(_core.GroupBase):
 
     def _is_consequence(self, error: BaseException | None) -> bool:
         """Return whether the block has only read the future of a task that the group stopped."""
-        return self.is_cancelled and isinstance(error, CancelledError | TaskInterrupted)
+        is_a_tasks = isinstance(error, Exception) and is_interruption(error)
+        return self.is_cancelled and (is_a_tasks or isinstance(error, CancelledError))
 
     def _raise_failures(self, own: BaseException | None) -> None:
         """Ctrl-C and its like must come out as they are."""

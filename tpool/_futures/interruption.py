@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import final
 
 from .. import _core
-from .._support.errors import Interrupted
+from .._support.errors import mark_as_interruption
 from .._support.report import call_and_log
 from .._support.state import State
 
@@ -91,8 +91,8 @@ class on_interrupt:
     Leaving the block waits for it, so it never runs afterwards and must not wait for the task.
     Outside a task the block does nothing.
 
-    Once the callback has run, an Exception that leaves the block is taken for the broken call's.
-    Interrupted is raised from it, so that no group, log or retry loop takes it for a failure.
+    Once the callback has run, an Exception that leaves the block is taken for the broken call's. It
+    goes on as it is, but like Interrupted it fails no group and is not logged as unread.
     """
 
     __module__ = "tpool"
@@ -119,7 +119,7 @@ class on_interrupt:
                 was_called = scope.armed.pop(self, None) is None
             scope.leave()
             if was_called and isinstance(error, Exception):
-                raise Interrupted("the task was interrupted") from error
+                mark_as_interruption(error)
 
 
 @final

@@ -44,6 +44,17 @@ class TaskInterrupted(Interrupted, Exception):
     """The outcome of a task that ended by Interrupted. To its reader it is an ordinary failure."""
 
 
+def mark_as_interruption(error: Exception) -> None:
+    """For the error of a call that on_interrupt has broken. The extension reads the mark too."""
+    vars(error)["_tpool_is_interruption"] = True
+
+
+def is_interruption(error: BaseException | None) -> bool:
+    """Return whether a task that ended by this error stopped because it was asked to."""
+    is_marked = isinstance(error, Exception) and "_tpool_is_interruption" in vars(error)
+    return is_marked or isinstance(error, Interrupted)
+
+
 def as_exception(interrupted: Interrupted) -> TaskInterrupted:
     """Return the copy of `interrupted` that the task's future holds."""
     error = TaskInterrupted(*interrupted.args)

@@ -156,6 +156,20 @@ bool future_settle(Future *future, Outcome outcome)
     return is_first;
 }
 
+/* This is is_interruption() of tpool/_support/errors.py, for when an exception may be set. */
+static bool is_interruption(const ModuleState *state, PyObject *error)
+{
+    assert(PyExceptionInstance_Check(error));
+    PyObject *attributes = ((PyBaseExceptionObject *)error)->dict;
+    return PyErr_GivenExceptionMatches(error, state->py.Interrupted) ||
+           (attributes && PyDict_GetItem(attributes, state->str._tpool_is_interruption));
+}
+
+bool is_worth_logging(const ModuleState *state, PyObject *error)
+{
+    return !tp_interrupted() || !is_interruption(state, error);
+}
+
 void future_log_if_unread(Future *future, Outcome outcome)
 {
     const Pool *pool = future->pool;

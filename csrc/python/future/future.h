@@ -76,10 +76,7 @@ static inline Outcome outcome_of(ModuleState *state, PyObject *result)
 }
 
 /* On the thread that ran the task. One that stops because it was asked to has nothing to report. */
-static inline bool is_worth_logging(const ModuleState *state, PyObject *error)
-{
-    return !tp_interrupted() || !PyErr_GivenExceptionMatches(error, state->py.Interrupted);
-}
+bool is_worth_logging(const ModuleState *state, PyObject *error);
 
 /* Both of a future's locks, held so that its phase can be changed. */
 typedef struct {

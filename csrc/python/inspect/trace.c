@@ -1,4 +1,5 @@
-/* Tracing a pool. The core records the events, and a Labels of tpool/_inspect/trace.py names them. */
+/* Tracing a pool. The core records the events, and a Labels of tpool/_inspect/trace.py names them.
+ */
 #include "python/inspect/survey.h"
 
 static PyObject *first_argument(const CallView *view)
