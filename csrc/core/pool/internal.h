@@ -93,6 +93,7 @@ struct tp_worker {
     tp_time idle_since;    /* L */
     tp_time wake_at;       /* L: while idle, the latest time at which it looks at the pool again */
     tp_time sampled_cpu;   /* L: what `cpu_clock` said when a sample last read it */
+    tp_time sampled_at;    /* L: when that was */
     tp_slice slice;        /* L */
     bool is_spinner;       /* W: it spins before it sleeps this time */
 
@@ -136,7 +137,8 @@ typedef struct {
     bool was_held;  /* the limit has held a job back since the last sample */
     tp_time loaded_since, loaded_time;
     uint64_t started_when_loaded;
-    clockid_t submitter_clock; /* of a thread whose task was lately held back */
+    clockid_t submitter_clock; /* of a thread that lately submitted while the pool was loaded */
+    bool has_seen_submitter;   /* since the last sample */
     tp_totals last;            /* at the last sample */
 } tp_throttle;
 
@@ -461,6 +463,7 @@ void tp_throttle_note_load(tp_pool *pool);
 void tp_throttle_note_held(tp_pool *pool);
 bool tp_throttle_makes_thread_needless(const tp_pool *pool);
 bool tp_throttle_wants_sample(const tp_pool *pool, uint64_t number); /* no lock needed */
+void tp_throttle_enroll(tp_worker *worker);
 void tp_throttle_sample(tp_pool *pool);
 void tp_throttle_count(tp_worker *worker, bool begins);
 void tp_throttle_mark_overdue(tp_worker *worker);

@@ -86,6 +86,10 @@ void tp_throttle_note_load(tp_pool *pool)
         throttle->is_loaded = is_loaded;
         throttle->started_when_loaded = live->queue.claimed;
     }
+    if (throttle->is_loaded && !throttle->has_seen_submitter && !tp_current_worker()) {
+        throttle->submitter_clock = tp_thread_clock();
+        throttle->has_seen_submitter = true;
+    }
 }
 
 /* The limit keeps a job from an idle worker. */
@@ -94,9 +98,6 @@ void tp_throttle_note_held(tp_pool *pool)
     tp_throttle *throttle = &pool->live.throttle;
     if (throttle->controller.limit == pool->limits.max_workers) {
         return;
-    }
-    if (!throttle->was_held && !tp_current_worker()) {
-        throttle->submitter_clock = tp_thread_clock();
     }
     throttle->was_held = true;
     tp_update_flag(&pool->is_monitored, true);
@@ -130,18 +131,33 @@ bool tp_throttle_wants_sample(const tp_pool *pool, uint64_t number)
     return due != TP_FOREVER && due <= tp_now();
 }
 
-/* What the most recently active workers have used since a sample last saw each. */
-static tp_time read_own_cpu(const tp_throttle *throttle, tp_time elapsed)
+/* The share of a CPU that the worker has used since this was last asked. */
+static double read_cpu_share(tp_worker *worker, tp_time now)
 {
-    tp_time sum = 0;
-    tp_link *link = throttle->active.last;
-    for (int i = 0; link && i < TP_MAX_CLOCKS_READ; i++, link = link->prev) {
-        tp_worker *worker = tp_worker_at(link);
-        tp_time used = tp_read_clock(worker->cpu_clock);
-        sum += tp_earlier(used - worker->sampled_cpu, elapsed);
-        worker->sampled_cpu = used;
+    tp_time used = tp_read_clock(worker->cpu_clock) - worker->sampled_cpu;
+    tp_time elapsed = now - worker->sampled_at;
+    worker->sampled_cpu += used;
+    worker->sampled_at = now;
+    return used <= 0 ? 0 : used < elapsed ? (double)used / (double)elapsed : 1;
+}
+
+/* How many CPUs the active workers keep busy. If they are many, the latest stand for all. */
+static double read_own_cpus(const tp_throttle *throttle, tp_time now)
+{
+    double sum = 0;
+    size_t count = 0;
+    for (tp_link *link = throttle->active.last; link && count < TP_MAX_CLOCKS_READ;
+         link = link->prev, count++) {
+        sum += read_cpu_share(tp_worker_at(link), now);
     }
-    return sum;
+    return count ? sum / (double)count * (double)throttle->active_count : 0;
+}
+
+/* For a thread that becomes a worker. What it has used to start says nothing about the jobs. */
+void tp_throttle_enroll(tp_worker *worker)
+{
+    worker->cpu_clock = tp_thread_clock();
+    read_cpu_share(worker, tp_now());
 }
 
 static tp_sample measure(tp_pool *pool, tp_time now)
@@ -152,16 +168,17 @@ static tp_sample measure(tp_pool *pool, tp_time now)
     tp_totals last = throttle->last;
     /* Reading the clocks of the threads that are likely to be running brings the process's usage
      * up to date. */
-    tp_time own_cpu = read_own_cpu(throttle, now - last.time);
+    double own_cpu = read_own_cpus(throttle, now) * (double)(now - last.time);
     tp_read_clock(throttle->submitter_clock);
     tp_totals totals = {now, throttle->loaded_time, tp_process_usage(), live->queue.claimed,
                         live->queue.claimed - live->running};
     throttle->last = totals;
+    tp_time cpu = totals.usage.cpu - last.usage.cpu;
     return (tp_sample){
         .elapsed = totals.time - last.time,
         .loaded = totals.loaded - last.loaded,
-        .cpu = totals.usage.cpu - last.usage.cpu,
-        .own_cpu = own_cpu,
+        .cpu = cpu,
+        .own_cpu = own_cpu < (double)cpu ? (tp_time)own_cpu : cpu,
         .sleeps = (size_t)(totals.usage.sleeps - last.usage.sleeps),
         .started = (size_t)(totals.started - last.started),
         .finished = (size_t)(totals.finished - last.finished),
@@ -189,5 +206,5 @@ void tp_throttle_sample(tp_pool *pool)
     pool->next_sample = now + (interval > cost ? interval : cost);
     tp_update_flag(&pool->is_monitored, throttle->was_held);
     tp_update_flag(&pool->are_jobs_frequent, sample.finished / 4 >= TP_JOBS_PER_CLOCK_READ);
-    throttle->was_held = false;
+    throttle->was_held = throttle->has_seen_submitter = false;
 }

@@ -138,7 +138,7 @@ static tp_worker *claim_ticket(tp_pool *pool, tp_ticket ticket, void *host_data)
     tp_worker *worker = tp_find_reserved(pool, ticket);
     if (worker) {
         worker->host_data = host_data;
-        worker->cpu_clock = tp_thread_clock();
+        tp_throttle_enroll(worker);
         tp_set_worker_state(worker, TP_STARTING);
         worker->own_state = TP_STARTING;
         live->largest += tp_excess(live->workers + live->spares, live->largest);
