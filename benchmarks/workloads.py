@@ -149,6 +149,11 @@ def sqlite_fifty(scratch):
     return sqlite_rows(scratch, 50, 800)
 
 
+def sqlite_many(scratch):
+    """Each row releases the GIL, so two workers make these quick tasks look like long ones."""
+    return sqlite_rows(scratch, 300, 200)
+
+
 def sha256(_):
     return lambda path: hashlib.sha256(read(path)).digest(), library_files() * 3
 
@@ -291,7 +296,7 @@ BLOCKING = {
     "json_and_sleeps": json_and_sleeps,
     "json_then_sleeps": json_then_sleeps,
 }
-TUNING = SMALL | {"http": http_get, "compress": compress} | BLOCKING
+TUNING = SMALL | {"sqlite_many": sqlite_many, "http": http_get, "compress": compress} | BLOCKING
 HELD_OUT = {
     "listdir": listdir,
     "grep": grep,
