@@ -37,35 +37,41 @@ static void finish_job(Simulation *self, SimulatedWorker *worker)
     self->active -= !worker->is_overdue;
     self->finished++;
     self->sample.finished++;
+    self->sample.late += worker->is_overdue;
     *worker = (SimulatedWorker){0};
     start_job(self, worker);
 }
 
-/* Gives the worker `budget` of CPU time, of which each job takes `overhead` times its own. */
+/* Does this much of a job's own work, at `overhead` times its cost. The rest goes to switches. */
+static void spend(Simulation *self, SimulatedWorker *worker, double work, double overhead)
+{
+    worker->cpu_left -= work;
+    self->cpu += work * overhead;
+    self->sleeps += work * (overhead - 1) / (double)THREAD_SWITCH;
+}
+
+/* Gives the worker `budget` of CPU time. */
 static void compute(Simulation *self, SimulatedWorker *worker, double budget, double overhead)
 {
     while (worker->is_busy && worker->cpu_left * overhead <= budget) {
         budget -= worker->cpu_left * overhead;
-        self->cpu += worker->cpu_left * overhead;
-        worker->cpu_left = 0;
-        self->sample.sleeps += overhead > 1 ? self->workload.gil_releases : 0;
+        spend(self, worker, worker->cpu_left, overhead);
         if (worker->blocked_left) {
-            self->sample.sleeps++;
+            self->sleeps++;
             return;
         }
         finish_job(self, worker);
     }
     if (worker->is_busy) {
-        worker->cpu_left -= budget / overhead;
-        self->cpu += budget;
+        spend(self, worker, budget / overhead, overhead);
     }
 }
 
-/* The workers that compute share the cores, or the GIL, evenly. */
+/* The threads that compute share the cores, or the GIL, evenly. */
 static void run_workers(Simulation *self)
 {
     const Workload *workload = &self->workload;
-    size_t computing = 0;
+    size_t computing = self->rivals;
     for (size_t i = 0; i < self->max_workers; i++) {
         computing += self->workers[i].cpu_left > 0;
     }
@@ -74,6 +80,8 @@ static void run_workers(Simulation *self)
     double switches = computing > 1 ? (double)(workload->gil_releases * THREAD_SWITCH) : 0;
     double overhead = 1 + (switches / (double)workload->cpu);
     double budget = self->now < self->paused_until ? 0 : share * self->speed * (double)TICK;
+    self->rival_cpu += (double)self->rivals * budget;
+    self->sleeps += (double)self->rivals * budget * (1 - (1 / overhead)) / (double)THREAD_SWITCH;
     for (SimulatedWorker *worker = self->workers; worker < self->workers + self->max_workers;
          worker++) {
         if (!worker->is_busy) {
@@ -109,7 +117,9 @@ static void take_sample(Simulation *self)
     tp_sample *sample = &self->sample;
     double error = self->is_noisy ? (double)(90 + random_below(&self->seed, 21)) / 100 : 1;
     sample->loaded = sample->elapsed;
-    sample->cpu = sample->own_cpu = (tp_time)(self->cpu * error / self->speed);
+    sample->cpu = (tp_time)((self->cpu + self->rival_cpu) * error / self->speed);
+    sample->own_cpu = (tp_time)(self->cpu * error / self->speed);
+    sample->sleeps = (size_t)self->sleeps;
     sample->active = self->active;
     tp_controller_update(&self->controller, sample);
     CHECK(self->controller.limit >= 1 && self->controller.limit <= self->max_workers);
@@ -119,7 +129,7 @@ static void take_sample(Simulation *self)
     }
     self->next_sample = self->now + self->controller.interval;
     *sample = (tp_sample){0};
-    self->cpu = 0;
+    self->cpu = self->rival_cpu = self->sleeps = 0;
 }
 
 /* About every millisecond the speed changes, and one time in ten another process gets the CPUs. */

@@ -25,6 +25,7 @@ typedef struct {
     /* The test's. It may change the workload between two runs. */
     Workload workload;
     size_t cores, max_workers;
+    size_t rivals;      /* other threads that always want the GIL, and release it as the jobs do */
     size_t fixed_limit; /* 0 to let the controller choose */
     bool is_noisy;      /* the machine's speed varies, it pauses, and CPU times are inexact */
     uint64_t seed;
@@ -34,7 +35,7 @@ typedef struct {
     size_t busy, active, finished;
     tp_controller controller;
     tp_sample sample;
-    double cpu; /* for the sample */
+    double cpu, rival_cpu, sleeps; /* for the sample */
     SimulatedWorker workers[MAX_SIMULATED_WORKERS];
 } Simulation;
 

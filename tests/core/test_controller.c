@@ -11,6 +11,7 @@
 
 static const Workload small_calls = {20 * US, .needs_gil = true, .gil_releases = 4};
 static const Workload tiny_calls = {2 * US, .needs_gil = true, .gil_releases = 1};
+static const Workload many_calls = {200 * US, .needs_gil = true, .gil_releases = 300};
 static const Workload pure_python = {100 * US, .needs_gil = true};
 static const Workload parallel = {50 * US};
 static const Workload tiny_parallel = {4 * US};
@@ -56,7 +57,7 @@ static size_t best_fixed(Simulation start, tp_time span)
 static void check_share(const char *name, Simulation *simulation, tp_time span, size_t floor)
 {
     Simulation fresh = {simulation->workload, simulation->cores, simulation->max_workers,
-                        .is_noisy = simulation->is_noisy};
+                        simulation->rivals, .is_noisy = simulation->is_noisy};
     size_t percent = 100 * simulate(simulation, span) / best_fixed(fresh, span);
     char text[100];
     snprintf(text, sizeof text, "%s%s, %zu cores: %zu%% of the best fixed limit", name,
@@ -64,13 +65,15 @@ static void check_share(const char *name, Simulation *simulation, tp_time span, 
     judge(text, percent >= floor);
 }
 
+/* Long jobs get a longer run, or too few would end in it to compare the counts. */
 static void check_everywhere(const char *name, Workload workload, size_t floor, size_t noisy_floor)
 {
+    tp_time span = workload.cpu > MS ? 5 * RUN : RUN;
     for (size_t machine = 0; machine < LENGTH(machines); machine++) {
         Simulation quiet = on_machine(machine, workload, false);
         Simulation noisy = on_machine(machine, workload, true);
-        check_share(name, &quiet, RUN, floor);
-        check_share(name, &noisy, RUN, noisy_floor);
+        check_share(name, &quiet, span, floor);
+        check_share(name, &noisy, span, noisy_floor);
     }
 }
 
@@ -79,6 +82,16 @@ PURE_TEST(controller_nears_the_best_limit_for_jobs_that_need_the_gil)
     check_everywhere("small calls", small_calls, 85, 75);
     check_everywhere("tiny calls", tiny_calls, 85, 75);
     check_everywhere("pure Python", pure_python, 90, 90);
+}
+
+/* Two workers make each job thirteen times as long, so they all look like long ones. */
+PURE_TEST(controller_gets_out_of_thrashing_and_stays_out)
+{
+    for (size_t machine = 0; machine < LENGTH(machines); machine++) {
+        Simulation simulation = on_machine(machine, many_calls, false);
+        simulate(&simulation, (tp_time)simulation.max_workers * 10 * MS);
+        check_share("many calls", &simulation, 3 * RUN, 80);
+    }
 }
 
 PURE_TEST(controller_nears_the_best_limit_for_parallel_jobs)
@@ -128,6 +141,36 @@ PURE_TEST(controller_follows_a_changing_workload)
     }
 }
 
+/* Two workers would finish a third more jobs than one, all at the rival's cost. */
+PURE_TEST(controller_does_not_bid_for_a_larger_share_of_the_gil)
+{
+    for (size_t machine = 0; machine < LENGTH(machines); machine++) {
+        Simulation simulation = on_machine(machine, small_calls, false);
+        simulation.rivals = 1;
+        simulate(&simulation, RUN / 2);
+        size_t moments_alone = 0;
+        for (int moment = 0; moment < 100; moment++) {
+            simulate(&simulation, MS);
+            moments_alone += simulation.busy == 1;
+        }
+        char text[100];
+        snprintf(text, sizeof text, "beside a rival, %zu cores: %zu%% of the time on one worker",
+                 simulation.cores, moments_alone);
+        judge(text, moments_alone >= 75);
+    }
+}
+
+PURE_TEST(controller_gives_jobs_that_block_their_workers_although_the_process_is_contended)
+{
+    for (size_t machine = 0; machine < LENGTH(machines); machine++) {
+        Simulation simulation = on_machine(machine, small_calls, false);
+        simulation.rivals = 2;
+        simulate(&simulation, RUN / 2);
+        simulation.workload = (Workload){10 * US, 5 * MS, 100, true, 2};
+        check_share("sleeping beside rivals", &simulation, RUN, 80);
+    }
+}
+
 /* Returns how long it takes from now until this many workers are busy. */
 static tp_time time_until_busy(Simulation *simulation, size_t workers)
 {
@@ -138,7 +181,18 @@ static tp_time time_until_busy(Simulation *simulation, size_t workers)
     return simulation->now - start;
 }
 
-/* From many moments of a run of quick jobs, so that some fall in a trial. */
+/* Returns how long it takes until the jobs that are running now have ended, if they are quick. */
+static tp_time finish_quick_jobs(Simulation *simulation)
+{
+    tp_time start = simulation->now;
+    for (size_t done = simulation->finished + simulation->busy; simulation->finished < done;) {
+        simulate(simulation, 1);
+    }
+    return simulation->now - start;
+}
+
+/* From many moments of a run of quick jobs, so that some fall in a trial. The millisecond counts
+ * from the end of the last quick job, since until then holding back is right. */
 static void check_time_to_all_workers(const char *name, Workload next)
 {
     tp_time worst_more = 0, worst_all = 0;
@@ -149,9 +203,10 @@ static void check_time_to_all_workers(const char *name, Workload next)
             simulate(&quick, 170 * US);
             Simulation changed = quick;
             changed.workload = next;
+            tp_time to_change = finish_quick_jobs(&changed);
             tp_time to_more =
-                time_until_busy(&changed, quick.busy + (quick.busy < quick.max_workers));
-            tp_time to_all = to_more + time_until_busy(&changed, quick.max_workers);
+                time_until_busy(&changed, changed.busy + (changed.busy < quick.max_workers));
+            tp_time to_all = to_change + to_more + time_until_busy(&changed, quick.max_workers);
             worst_more = to_more > worst_more ? to_more : worst_more;
             worst_all = to_all > worst_all ? to_all : worst_all;
         }

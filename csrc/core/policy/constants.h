@@ -50,43 +50,52 @@ enum { TP_FIRINGS_PER_TURN = 1024 };
 /* The time between samples: the shortest after a job has blocked, and then growing. */
 #define TP_MIN_SAMPLE_INTERVAL (80 * TP_MICROSECOND)
 #define TP_MAX_SAMPLE_INTERVAL (350 * TP_MICROSECOND)
+enum { TP_INTERVAL_GROWTH_PERCENT = 125 };
+/* A sample that is this many times as long as the pool was loaded in it spans a gap in the work. */
+enum { TP_GAP_FACTOR = 4 };
 /* With no idle worker to take the samples, busy ones look at the clock after each job, or once in
- * this many if several times that many have lately finished between two samples. */
-enum { TP_JOBS_PER_CLOCK_READ = 16 };
+ * the first number if the second have lately finished between two samples. */
+enum { TP_JOBS_PER_CLOCK_READ = 16, TP_FREQUENT_JOBS = 64 };
 /* In a pool of thousands, samples are this far apart for each worker. */
 #define TP_SAMPLE_TIME_PER_WORKER (TP_MICROSECOND / 4)
 /* A sample reads the CPU clocks of at most this many threads. */
 enum { TP_MAX_CLOCKS_READ = 8 };
 /* The process is idle below the first share of one CPU, in percent, and busy from the second. */
 enum { TP_IDLE_PERCENT = 40, TP_BUSY_PERCENT = 75 };
-/* Jobs compute, and do not just block, if together they use this share of one CPU. */
+/* A worker computes, and does not mostly block, if it uses this share of one CPU. */
 enum { TP_COMPUTING_PERCENT = 25 };
 /* Threads that use less CPU time than this between two sleeps may be fighting for the GIL. */
 #define TP_CPU_PER_SLEEP (40 * TP_MICROSECOND)
 /* The CPU times below which a job is tiny, or short, and above which it is long. */
 #define TP_TINY_JOB (5 * TP_MICROSECOND)
 #define TP_SHORT_JOB (100 * TP_MICROSECOND)
-#define TP_LONG_JOB (600 * TP_MICROSECOND)
+#define TP_LONG_JOB (550 * TP_MICROSECOND)
 /* When the running jobs are stuck and none has finished for this long, the limit is lifted. */
 #define TP_LONGEST_STANDSTILL (3 * TP_MILLISECOND)
 /* While jobs finish, but block or run long, each window multiplies the limit by this. */
 enum { TP_RAISE_FACTOR = 4 };
-/* While other jobs finish, one that has run this long stops counting against the limit. */
+/* While other jobs finish, one that has run this long stops counting against the limit. In a crowd,
+ * a standstill may last this long for each. */
 #define TP_OVERDUE_JOB (4 * TP_MILLISECOND)
-/* A window, in which one limit's throughput is measured, has at least this time and these jobs. */
+/* A window, the least that is judged, has this time and these jobs. They are so few because
+ * contention must be ended at its first signs: it makes quick jobs look like long ones. */
 #define TP_WINDOW_TIME (350 * TP_MICROSECOND)
-enum { TP_WINDOW_JOBS = 16 };
-/* Under contention this many jobs are enough to start a trial. */
-enum { TP_FIRST_SIGN_JOBS = 2 };
-/* The share of the old throughput, in percent, that a trial needs: of twice the limit, without
- * and with contention; of half the limit; and of a jump further down, from which it can climb. */
-enum { TP_RAISE_PERCENT = 115, TP_CONTENDED_RAISE_PERCENT = 135 };
-enum { TP_LOWER_PERCENT = 95, TP_JUMP_PERCENT = 60 };
-/* Below this share a trial has failed clearly, and the next is put off for longer. */
-enum { TP_CLEAR_LOSS_PERCENT = 80 };
-/* The most windows between two trials in one direction. Only a trial shows that the jobs which
- * needed a high limit have gone, so those down come more often, though only under contention. */
-enum { TP_MAX_UP_PAUSE = 256, TP_MAX_DOWN_PAUSE = 48 };
+enum { TP_WINDOW_JOBS = 2 };
+/* The share of the old throughput, in percent, that a trial needs: of twice the limit; of half the
+ * limit; and of a jump further down, from which it can climb. */
+enum { TP_RAISE_PERCENT = 115, TP_LOWER_PERCENT = 95, TP_JUMP_PERCENT = 60 };
+/* A trial ends when it is ahead of that or behind by this time and these jobs. */
+#define TP_DECISIVE_TIME (250 * TP_MICROSECOND)
+enum { TP_DECISIVE_JOBS = 4 };
+/* Or else when it has this time and these jobs. The old limit is measured over about as much. */
+#define TP_AMPLE_TIME (3 * TP_MILLISECOND)
+enum { TP_AMPLE_JOBS = 16 };
+/* The pause between two trials in one direction, which each failure multiplies. Only a trial shows
+ * that the jobs which needed a high limit have gone, so those down come more often. */
+#define TP_MIN_PAUSE (2500 * TP_MICROSECOND)
+#define TP_MAX_UP_PAUSE (100 * TP_MILLISECOND)
+#define TP_MAX_DOWN_PAUSE (20 * TP_MILLISECOND)
+enum { TP_PAUSE_FACTOR = 6 };
 /* When the throughput changes by this factor, the work has changed and trials start afresh. */
 enum { TP_CHANGE_FACTOR = 2 };
 

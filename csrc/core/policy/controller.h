@@ -16,13 +16,14 @@ typedef struct {
     tp_time own_cpu; /* the part of it that the pool's active workers used */
     size_t sleeps;   /* how often the process's threads went to sleep */
     size_t started, finished; /* jobs */
+    size_t late;              /* of those finished, the ones that were overdue */
     size_t active;            /* workers that count against the limit, at the end */
     bool was_held;            /* at some time the limit kept a job from an idle worker */
 } tp_sample;
 
-/* How many windows pass between two trials in one direction. */
+/* How long the pool works between two trials in one direction. */
 typedef struct {
-    unsigned length, left;
+    tp_time length, left;
 } tp_pause;
 
 typedef struct {
@@ -32,14 +33,16 @@ typedef struct {
     tp_time overdue;  /* a job that has run this long stops counting against the limit */
 
     size_t max_workers;
-    tp_sample window;     /* the sum of the samples under the present limit */
+    tp_sample window;     /* the sum of the samples since a window last ended */
+    tp_sample recent;     /* the sum of those under the present limit; older ones weigh less */
     bool is_settling;     /* the limit has changed, and the workers have yet to follow */
-    tp_sample standstill; /* the sum of the samples since a job last finished */
+    tp_sample standstill; /* the sum of the samples since a job last finished in time */
+    bool is_replaced;     /* in the standstill, a job has taken the place of a stuck one */
 
     size_t fallback;    /* during a trial, the limit to go back to; otherwise 0 */
-    tp_sample baseline; /* the window before the latest trial */
+    tp_sample baseline; /* `recent` as it was before the latest trial */
     tp_pause up, down;
-    bool has_jump_failed; /* so the next trial down only halves the limit */
+    bool has_jump_failed; /* so trials down only halve the limit, until one fails */
 } tp_controller;
 
 /* It starts with no limit below `max_workers`. */

@@ -135,6 +135,7 @@ typedef struct {
     size_t active_count;
     bool is_loaded; /* the pool has work for more than one worker */
     bool was_held;  /* the limit has held a job back since the last sample */
+    size_t late;    /* overdue jobs that have ended since then */
     tp_time loaded_since, loaded_time;
     uint64_t started_when_loaded;
     clockid_t submitter_clock; /* of a thread that lately submitted while the pool was loaded */

@@ -90,6 +90,7 @@ void tp_uncount_job(tp_worker *worker, tp_time now)
     tp_pool *pool = worker->pool;
     struct tp_live *live = &pool->live;
     live->running--;
+    live->throttle.late += atomic_load_explicit(&worker->is_overdue, memory_order_relaxed);
     if (worker->is_spare) {
         live->spares_running--;
     }

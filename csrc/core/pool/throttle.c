@@ -182,6 +182,7 @@ static tp_sample measure(tp_pool *pool, tp_time now)
         .sleeps = (size_t)(totals.usage.sleeps - last.usage.sleeps),
         .started = (size_t)(totals.started - last.started),
         .finished = (size_t)(totals.finished - last.finished),
+        .late = throttle->late,
         .active = throttle->active_count,
         .was_held = throttle->was_held,
     };
@@ -205,6 +206,7 @@ void tp_throttle_sample(tp_pool *pool)
     tp_time interval = throttle->controller.interval;
     pool->next_sample = now + (interval > cost ? interval : cost);
     tp_update_flag(&pool->is_monitored, throttle->was_held);
-    tp_update_flag(&pool->are_jobs_frequent, sample.finished / 4 >= TP_JOBS_PER_CLOCK_READ);
+    tp_update_flag(&pool->are_jobs_frequent, sample.finished >= TP_FREQUENT_JOBS);
+    throttle->late = 0;
     throttle->was_held = throttle->has_seen_submitter = false;
 }
