@@ -9,12 +9,14 @@ for checking such a change afterwards: a job that has been tuned on no longer be
 
 import contextlib
 import csv
+import gzip
 import hashlib
 import http.client
 import json
 import os
 import pickle
 import re
+import shutil
 import socket
 import sqlite3
 import subprocess
@@ -25,6 +27,7 @@ import threading
 import time
 import zlib
 from pathlib import Path
+from xml.etree import ElementTree
 
 HTTP_SERVER = """
 import asyncio
@@ -194,9 +197,6 @@ def json_then_sleeps(scratch):
     return load_or_sleep, paths[:1000] + [0.001] * 1000 + paths[:1000]
 
 
-# The jobs that are held out.
-
-
 def listdir(scratch):
     folders = [scratch.directory / str(number) for number in range(100)]
     for number, folder in enumerate(folders):
@@ -204,6 +204,32 @@ def listdir(scratch):
         for name in range(number % 12):
             (folder / f"{name}.txt").touch()
     return os.listdir, list(map(str, folders)) * 25
+
+
+def pure_python(_):
+    def parse(line):
+        return [float(field) for field in next(csv.reader([line]))]
+
+    return parse, [",".join(str(i * n) for n in range(8)) for i in range(10_000)]
+
+
+# The jobs that are held out.
+
+
+def copy_files(scratch):
+    paths = scratch.files(os.urandom(i * 997 % 30_000) for i in range(600))
+    return lambda path: shutil.copyfile(path, f"{path}.copy"), paths
+
+
+def unzip_xml(scratch):
+    def document(entries):
+        return b"<feed>%s</feed>" % b"".join(b'<entry id="%d"/>' % n for n in range(entries))
+
+    def count_entries(path):
+        with gzip.open(path) as file:
+            return len(ElementTree.parse(file).getroot())
+
+    return count_entries, scratch.files(gzip.compress(document(i % 80)) for i in range(800))
 
 
 def grep(_):
@@ -240,13 +266,6 @@ def datagrams(_):
 
 def subprocesses(_):
     return subprocess.check_output, [["echo", str(number)] for number in range(80)]
-
-
-def pure_python(_):
-    def parse(line):
-        return [float(field) for field in next(csv.reader([line]))]
-
-    return parse, [",".join(str(i * n) for n in range(8)) for i in range(10_000)]
 
 
 def key_derivation(_):
@@ -296,14 +315,22 @@ BLOCKING = {
     "json_and_sleeps": json_and_sleeps,
     "json_then_sleeps": json_then_sleeps,
 }
-TUNING = SMALL | {"sqlite_many": sqlite_many, "http": http_get, "compress": compress} | BLOCKING
-HELD_OUT = {
+TUNING = {
+    **SMALL,
+    "sqlite_many": sqlite_many,
     "listdir": listdir,
+    "pure_python": pure_python,
+    "http": http_get,
+    "compress": compress,
+    **BLOCKING,
+}
+HELD_OUT = {
+    "copy_files": copy_files,
+    "unzip_xml": unzip_xml,
     "grep": grep,
     "pickle": pickle_files,
     "datagrams": datagrams,
     "subprocesses": subprocesses,
-    "pure_python": pure_python,
     "key_derivation": key_derivation,
     "slow_service": slow_service,
     "cache_with_misses": cache_with_misses,

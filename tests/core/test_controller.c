@@ -121,6 +121,16 @@ PURE_TEST(controller_pays_within_a_short_run)
     }
 }
 
+PURE_TEST(controller_climbs_from_a_cap_that_was_too_low)
+{
+    for (size_t machine = 0; machine < LENGTH(machines); machine++) {
+        Simulation simulation = on_machine(machine, parallel, false);
+        tp_controller_cap(&simulation.controller, 1);
+        CHECK(simulation.controller.limit == 1);
+        check_share("capped", &simulation, RUN, 85);
+    }
+}
+
 PURE_TEST(controller_follows_a_changing_workload)
 {
     const struct {

@@ -51,6 +51,8 @@ enum { TP_FIRINGS_PER_TURN = 1024 };
 #define TP_MIN_SAMPLE_INTERVAL (80 * TP_MICROSECOND)
 #define TP_MAX_SAMPLE_INTERVAL (350 * TP_MICROSECOND)
 enum { TP_INTERVAL_GROWTH_PERCENT = 125 };
+/* A burst of work lasts until the pool has not been loaded for this long. */
+#define TP_BURST_GAP (1 * TP_MILLISECOND)
 /* A sample that is this many times as long as the pool was loaded in it spans a gap in the work. */
 enum { TP_GAP_FACTOR = 4 };
 /* With no idle worker to take the samples, busy ones look at the clock after each job, or once in

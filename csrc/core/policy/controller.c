@@ -434,3 +434,11 @@ void tp_controller_update(tp_controller *self, const tp_sample *sample)
     }
     assert(self->limit >= 1 && self->limit <= self->max_workers);
 }
+
+void tp_controller_cap(tp_controller *self, size_t limit)
+{
+    assert(limit >= 1);
+    if (!self->fallback && limit < self->limit) {
+        set_limit(self, limit);
+    }
+}

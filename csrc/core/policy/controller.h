@@ -48,5 +48,7 @@ typedef struct {
 /* It starts with no limit below `max_workers`. */
 void tp_controller_init(tp_controller *controller, size_t max_workers);
 void tp_controller_update(tp_controller *self, const tp_sample *sample);
+/* This many workers are known to keep up. It takes no trial, and does not disturb one. */
+void tp_controller_cap(tp_controller *self, size_t limit);
 
 #endif

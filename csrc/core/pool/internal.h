@@ -137,10 +137,10 @@ typedef struct {
     bool was_held;  /* the limit has held a job back since the last sample */
     size_t late;    /* overdue jobs that have ended since then */
     tp_time loaded_since, loaded_time;
-    uint64_t started_when_loaded;
-    clockid_t submitter_clock; /* of a thread that lately submitted while the pool was loaded */
-    bool has_seen_submitter;   /* since the last sample */
-    tp_totals last;            /* at the last sample */
+    uint64_t started_before_burst; /* see TP_BURST_GAP */
+    clockid_t submitter_clock;     /* of a thread that lately submitted while the pool was loaded */
+    bool has_seen_submitter;       /* since the last sample */
+    tp_totals last;                /* at the last sample */
 } tp_throttle;
 
 /* The keys, and the tasks that they keep out of the queue (gate.c). */
@@ -463,6 +463,7 @@ void tp_throttle_reset(tp_pool *pool);
 void tp_throttle_note_load(tp_pool *pool);
 void tp_throttle_note_held(tp_pool *pool);
 bool tp_throttle_makes_thread_needless(const tp_pool *pool);
+void tp_throttle_note_start(tp_pool *pool);
 bool tp_throttle_wants_sample(const tp_pool *pool, uint64_t number); /* no lock needed */
 void tp_throttle_enroll(tp_worker *worker);
 void tp_throttle_sample(tp_pool *pool);

@@ -138,6 +138,7 @@ tp_status tp_start_worker(tp_pool *pool, tp_ticket ticket, tp_task *task, tp_rec
     bool fails = is_revoked && fails_caller(pool, task, failure);
     if (task && !tp_task_is_inherited(task)) {
         tp_backlog_confirm(pool, task);
+        tp_throttle_note_start(pool);
     }
     receipt->is_accepted = !fails;
     bool has_failed_backlog = false;

@@ -82,9 +82,12 @@ void tp_throttle_note_load(tp_pool *pool)
     size_t working = live->in_state[TP_BUSY] + live->in_state[TP_FINISHING];
     bool is_loaded = working + live->queue.jobs > 1 && working + live->in_state[TP_SEEKING] > 0;
     if (is_loaded != throttle->is_loaded && pool->config.adaptive) {
-        add_loaded_time(throttle, tp_now());
+        tp_time now = tp_now();
+        if (is_loaded && now - throttle->loaded_since > TP_BURST_GAP) {
+            throttle->started_before_burst = live->queue.claimed;
+        }
+        add_loaded_time(throttle, now);
         throttle->is_loaded = is_loaded;
-        throttle->started_when_loaded = live->queue.claimed;
     }
     if (throttle->is_loaded && !throttle->has_seen_submitter && !tp_current_worker()) {
         throttle->submitter_clock = tp_thread_clock();
@@ -103,18 +106,40 @@ void tp_throttle_note_held(tp_pool *pool)
     tp_update_flag(&pool->is_monitored, true);
 }
 
-/* Would another thread only be held back? It must be certain that the backlog is moving, so that
+/* ---- Starting threads ---- */
+
+/* In other pools the number of threads decides which tasks are accepted. */
+static bool may_put_off_threads(const tp_pool *pool)
+{
+    return is_adaptive(pool) && !pool->config.queue_first && pool->limits.capacity == TP_UNBOUNDED;
+}
+
+static bool has_burst_finished(const tp_pool *pool, size_t jobs)
+{
+    const struct tp_live *live = &pool->live;
+    return live->queue.claimed - live->throttle.started_before_burst >= live->running + jobs;
+}
+
+/* Would another thread only be held back? It must be certain that the burst is moving, so that
  * tasks which block get their threads from `submit`, exactly as without a limit. One free worker
  * beyond the limit is always wanted, to take the samples. One that is still starting will not do,
  * since its initializer may take any time. */
 bool tp_throttle_makes_thread_needless(const tp_pool *pool)
 {
-    const tp_throttle *throttle = &pool->live.throttle;
     size_t free_workers = pool->live.in_state[TP_IDLE] + pool->live.in_state[TP_SEEKING];
-    return throttle->is_loaded && free_workers > tp_headroom(pool) &&
-           pool->live.queue.claimed - throttle->started_when_loaded >=
-               pool->live.running + TP_WINDOW_JOBS &&
-           !pool->config.queue_first && pool->limits.capacity == TP_UNBOUNDED;
+    return pool->live.throttle.is_loaded && free_workers > tp_headroom(pool) &&
+           has_burst_finished(pool, TP_WINDOW_JOBS) && may_put_off_threads(pool);
+}
+
+/* A submitter has started a thread. If the pool has run dry meanwhile, its jobs take less time than
+ * that does. The samples would not show it, since it is the submitter that uses the CPU. */
+void tp_throttle_note_start(tp_pool *pool)
+{
+    const struct tp_live *live = &pool->live;
+    if (!live->queue.jobs && !live->running && live->workers > 1 &&
+        has_burst_finished(pool, TP_AMPLE_JOBS) && may_put_off_threads(pool)) {
+        tp_controller_cap(&pool->live.throttle.controller, live->workers - 1);
+    }
 }
 
 /* ---- Samples ---- */
