@@ -8,6 +8,7 @@ It has a process to itself, because the libraries' patches cannot all be undone.
 import asyncio
 import contextlib
 import json
+import logging
 import queue
 import sys
 import threading
@@ -109,10 +110,17 @@ def trace(library, pool, route):
     return users
 
 
+def is_not_about_missed_runs(record):
+    """On a busy machine a run takes longer than its period."""
+    return "others were missed" not in record.getMessage()
+
+
 def main(library_name, moment):
     patch = {"sentry": Sentry, "opentelemetry": OpenTelemetry}[library_name]
     library = patch() if moment == "before import" else None
     import tpool
+
+    logging.getLogger("tpool").addFilter(is_not_about_missed_runs)
 
     # Context propagation would carry the scope by itself, and hide a patch that is bypassed.
     plain = tpool.Executor(1, propagate_context=False)

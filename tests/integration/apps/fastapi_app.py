@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import Depends, FastAPI, HTTPException
 from sqlalchemy import create_engine
 from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
+from sqlalchemy.schema import CreateTable
 from support import is_on_tpool
 
 
@@ -19,7 +20,8 @@ class Note(Base):
 
 
 engine = create_engine(f"sqlite:///{os.environ['DATABASE']}", connect_args={"timeout": 60})
-Base.metadata.create_all(engine)
+with engine.begin() as connection:  # in one statement, since several processes may start at once
+    connection.execute(CreateTable(Note.__table__, if_not_exists=True))
 engine.dispose()  # gunicorn forks next
 app = FastAPI()
 
