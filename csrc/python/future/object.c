@@ -147,7 +147,8 @@ void future_dealloc(PyObject *op)
     Future *self = (Future *)op;
     assert(!self->watches);
     PyObject_GC_UnTrack(self);
-    if (future_may_run_destructors(self, self->value)) {
+    bool is_value_shared = HAS_GIL && self->value && Py_REFCNT(self->value) > 1;
+    if (future_may_run_destructors(self, is_value_shared ? NULL : self->value)) {
         tp_before_user_code(); /* in case this is a worker, whose reference was the last */
         tp_before_callback();  /* or a timer thread */
         PyObject_ClearWeakRefs(op);
