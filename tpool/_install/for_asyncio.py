@@ -20,12 +20,17 @@ def adapt(module: ModuleType) -> str:
     if not _PRIVATE_NAMES.issubset(original.__code__.co_names):
         raise LeftAlone("this version is not recognised")
 
+    create_future = BaseEventLoop.create_future
+
     @functools.wraps(original)
     def run_in_executor(self: Any, executor: Any, func: Any, *args: Any) -> Any:
         pool = self._default_executor if executor is None else executor
         # The original also makes the default pool, and may be called from another thread.
-        is_running_here = _get_running_loop() is self
-        if not (is_running_here and issubclass(type(pool), Submitter)):
+        if not (
+            issubclass(type(pool), Submitter)
+            and _get_running_loop() is self
+            and type(self).create_future is create_future
+        ):
             return original(self, executor, func, *args)
         if self._debug:
             self._check_callback(func, "run_in_executor")

@@ -42,6 +42,7 @@ class _Loop:
         if (
             issubclass(type(pool), Submitter)
             and _get_running_loop() is self
+            and type(self).create_future is self._tpool_compiled.create_future
             and not _is_coroutine(func)
         ):
             return pool._tpool_run(self, Future(), func, args)
