@@ -24,9 +24,9 @@ def _load_asyncio() -> None:
     from asyncio import get_running_loop
 
     from ._futures.aio import RunFuture
-    from ._futures.loops import ready_handles, report_to_loop
+    from ._futures.loops import needs_handles, ready_handles, report_to_loop
 
-    _core.bind({"get_running_loop": get_running_loop})
+    _core.bind({"get_running_loop": get_running_loop, "needs_handles": needs_handles})
     _core.bind({"ready_handles": ready_handles, "report_to_loop": report_to_loop})
     _core.bind({"RunFuture": RunFuture})  # last, since it tells other threads that all is there
 

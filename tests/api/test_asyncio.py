@@ -111,7 +111,8 @@ async def test_a_slow_call_holds_up_neither_the_loop_nor_other_results(make_pool
 async def test_a_batch_of_results_wakes_the_loop_once(make_pool, gate, monkeypatch):
     loop, wakes, pool = asyncio.get_running_loop(), [], make_pool(1)
     wake = loop.call_soon_threadsafe
-    monkeypatch.setattr(loop, "call_soon_threadsafe", lambda *args: wakes.append(wake(*args)))
+    await pool.run(int)  # a loop that is patched from the start is woken for each result
+    monkeypatch.setattr(loop, "call_soon_threadsafe", lambda *args: wakes.append(1) or wake(*args))
     occupy(pool, gate)
     futures = [pool.run(int, n) for n in range(50)]
     await asyncio.sleep(0)
@@ -119,6 +120,25 @@ async def test_a_batch_of_results_wakes_the_loop_once(make_pool, gate, monkeypat
     pool.shutdown()
     assert await asyncio.gather(*futures) == list(range(50))
     assert len(wakes) == 1
+
+
+@pytest.mark.parametrize("workers", [1, 4])
+@on_a_loop
+async def test_on_a_busy_loop_no_result_is_lost_or_overtakes_a_message(make_pool, workers):
+    loop, pool = asyncio.get_running_loop(), make_pool(workers, adaptive=False)
+
+    async def call(number):
+        for turn in range(50):
+            if (number + turn) % 3:
+                assert await pool.run(int, turn) == turn
+            else:
+                message = loop.create_future()
+                future = pool.run(loop.call_soon_threadsafe, message.set_result, None)
+                while not future.done():
+                    await asyncio.sleep(0)
+                assert message.done()
+
+    await asyncio.gather(*map(call, range(workers * 2)))
 
 
 @pytest.mark.parametrize("end", ["cancel", "set_result", "set_exception"])

@@ -4,10 +4,12 @@ import asyncio
 import contextlib
 import contextvars
 import gc
+import selectors
+import sys
 import weakref
 
 import pytest
-from calls import Failure, fail
+from calls import MOMENT, Failure, fail
 from support import PATIENCE
 
 user = contextvars.ContextVar("user", default=None)
@@ -38,6 +40,12 @@ def finished(request, make_pool):
             return [pool.run(fn, number) for number in range(count)]
 
     return plain if request.param == "plain" else run
+
+
+async def start_and_settle(start):
+    """Waits without adding a callback to any future, or a handle to the loop's next turns."""
+    await start()
+    await asyncio.sleep(MOMENT)
 
 
 @lone_and_batch
@@ -78,16 +86,35 @@ def test_what_was_scheduled_before_the_results_came_runs_first(loop, finished, c
 
 @pytest.mark.parametrize("finished", ["run"], indirect=True)
 def test_on_an_idle_loop_a_result_takes_one_turn_and_never_none(finished):
+    turns = []
+
+    class Selector(selectors.DefaultSelector):
+        def select(self, timeout=None):
+            turns.append(timeout)
+            return super().select(timeout)
+
     async def main():
+        turns.clear()
         await finished(1)[0]
+        return len(turns)
+
+    with contextlib.closing(asyncio.SelectorEventLoop(Selector())) as loop:
+        loop.set_debug(False)
+        assert loop.run_until_complete(main()) == 1
+
+
+@lone_and_batch
+def test_none_runs_once_the_loop_has_been_told_to_stop(finished, count):
+    async def main():
+        loop.call_soon(loop.stop)
+        await finished(count)[0]
 
     with contextlib.closing(asyncio.new_event_loop()) as loop:
         loop.set_debug(False)
         task = loop.create_task(main())
-        for is_done in (False, True):
-            loop.stop()
-            loop.run_forever()
-            assert task.done() == is_done
+        loop.run_forever()
+        assert not task.done()
+        loop.run_until_complete(task)
 
 
 @lone_and_batch
@@ -108,6 +135,19 @@ def test_a_callback_that_fails_is_reported_and_the_rest_run(loop, finished, coun
     assert report["exception"] is error
     assert report["message"].startswith("Exception in callback")
     assert "broken" in report["message"]
+
+
+def test_the_exception_handler_sees_the_exception_and_no_other_callers_context(loop, finished):
+    seen, error = [], Failure()
+    loop.set_exception_handler(lambda *_: seen.append((sys.exception(), user.get())))
+
+    async def main():
+        user.set("another")
+        (future,) = finished(1)
+        future.add_done_callback(lambda _: fail(error), context=contextvars.Context())
+
+    loop.run_until_complete(start_and_settle(main))
+    assert seen == [(error, None)]
 
 
 @pytest.mark.parametrize("kind", [SystemExit, KeyboardInterrupt])
@@ -149,7 +189,6 @@ def test_a_callback_may_run_the_loop_until_later_ones_have_run(finished, make_po
         for future in others:
             future.add_done_callback(lambda done: seen.append(done.result()))
         while len(seen) < 3:
-            await asyncio.wait(others)
             await asyncio.sleep(0.001)
 
     asyncio.run(main(), debug=False)
@@ -168,6 +207,62 @@ def test_a_callback_that_was_given_no_context_keeps_its_place(loop, finished):
 
     loop.run_until_complete(main())
     assert seen == [1, 2, 3]
+
+
+@pytest.mark.parametrize("options", [{}, {"context": None}], ids=["two", "no context"])
+def test_futures_keep_their_order_whatever_callbacks_each_has(loop, finished, options):
+    seen = []
+
+    async def main():
+        futures = finished(4)
+        for future in futures:
+            future.add_done_callback(lambda done: seen.append(done.result()))
+        futures[1].add_done_callback(id, **options)
+        await futures[-1]
+
+    loop.run_until_complete(main())
+    assert seen == [0, 1, 2, 3]
+
+
+def test_callbacks_are_not_compared(loop, finished):
+    """That would run users' code, and take quadratic time for a future that many tasks await."""
+    seen = []
+
+    class Callback:
+        def __call__(self, future):
+            seen.append("called")
+
+        def __eq__(self, other):
+            seen.append("compared")
+
+    async def main():
+        (future,) = finished(1)
+        future.add_done_callback(Callback())
+        future.add_done_callback(Callback())
+        await future
+
+    loop.run_until_complete(main())
+    assert seen == ["called", "called"]
+
+
+def test_ctrl_c_while_an_outcome_is_copied_does_not_lose_it(loop, make_pool, monkeypatch):
+    convert = asyncio.futures._convert_future_exc
+
+    def interrupted(error):
+        monkeypatch.setattr(asyncio.futures, "_convert_future_exc", convert)
+        raise KeyboardInterrupt
+
+    async def main():
+        with make_pool(1) as pool:
+            future = pool.run(fail, Failure())
+        with pytest.raises(Failure):
+            await future
+
+    monkeypatch.setattr(asyncio.futures, "_convert_future_exc", interrupted)
+    task = loop.create_task(main())
+    with pytest.raises(KeyboardInterrupt):
+        loop.run_forever()
+    loop.run_until_complete(task)
 
 
 def test_a_result_is_freed_once_its_own_callbacks_have_run(loop, finished):
@@ -194,7 +289,8 @@ def test_a_closed_loop_is_not_kept_alive(make_pool):
     assert reference() is None
 
 
-def test_a_monitor_that_patches_handles_sees_each_callback(finished, monkeypatch):
+@pytest.mark.parametrize("earlier_calls", [0, 1])
+def test_a_monitor_that_patches_handles_sees_each_callback(finished, monkeypatch, earlier_calls):
     run, watched = asyncio.Handle._run, []
 
     def watch(handle):
@@ -202,13 +298,30 @@ def test_a_monitor_that_patches_handles_sees_each_callback(finished, monkeypatch
         run(handle)
 
     async def main():
-        futures = finished(3)
-        for future in futures:
+        for future in finished(earlier_calls):
+            await future
+        monkeypatch.setattr(asyncio.Handle, "_run", watch)
+        for future in finished(3):
             future.add_done_callback(id)
-        await futures[-1]
 
-    monkeypatch.setattr(asyncio.Handle, "_run", watch)
-    asyncio.run(main(), debug=False)
+    asyncio.run(start_and_settle(main), debug=False)
+    assert watched.count(id) == 3
+
+
+def test_a_later_patch_on_call_soon_sees_each_callback(loop, finished):
+    call_soon, watched = loop.call_soon, []
+
+    def watch(callback, *args, **options):
+        watched.append(callback)
+        return call_soon(callback, *args, **options)
+
+    async def main():
+        await finished(1)[0]
+        loop.call_soon = watch
+        for future in finished(3):
+            future.add_done_callback(id)
+
+    loop.run_until_complete(start_and_settle(main))
     assert watched.count(id) == 3
 
 

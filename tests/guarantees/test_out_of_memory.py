@@ -24,6 +24,11 @@ def test_each_allocation_can_fail():
     assert "0" not in failures.values(), failures
 
 
+def test_each_allocation_of_a_delivery_to_a_loop_can_fail():
+    program = str(Path(__file__).with_name("delivery_without_memory.py"))
+    assert int(assert_exits_cleanly(f"import runpy; runpy.run_path({program!r}, None, '__main__')"))
+
+
 def test_a_loop_gets_every_result_after_a_failure_to_make_room_for_one():
     """The ninth call makes the loop's buffers grow, and then more results than eight pile up."""
     assert_exits_cleanly("""

@@ -2,10 +2,12 @@
 
 import asyncio
 import concurrent.futures
+import contextlib
 import contextvars
 import functools
 import importlib.util
 import threading
+import weakref
 
 import pytest
 from installed import before_install, in_a_new_process, with_and_without
@@ -124,6 +126,104 @@ async def test_a_full_blocking_pool_does_not_hold_up_the_loop(loop):
     gate.set()
     assert await asyncio.gather(*futures) == [0, 1, 2, 3]
     assert holder.result()
+
+
+@with_and_without
+async def test_what_a_call_has_sent_to_the_loop_arrives_before_its_result(loop):
+    loop, seen, messages = await warm_loop(), [], asyncio.Queue()
+
+    def send(gate, number):
+        gate.wait(PATIENCE)
+        loop.call_soon_threadsafe(messages.put_nowait, number)
+
+    async def receive():
+        while True:
+            seen.append(await messages.get())
+
+    receiver = asyncio.create_task(receive())
+    for count in (1, 3):
+        await asyncio.sleep(0)
+        seen.clear()
+        with concurrent.futures.ThreadPoolExecutor(1) as pool:
+            gate = threading.Event()
+            futures = [loop.run_in_executor(pool, send, gate, n) for n in range(count)]
+            gate.set()
+        await futures[-1]
+        assert seen == list(range(count))
+    receiver.cancel()
+
+
+@with_and_without
+async def test_a_future_is_not_done_while_its_calls_messages_are_on_their_way(loop):
+    loop, seen, gate = await warm_loop(), [], threading.Event()
+
+    def send():
+        gate.wait(PATIENCE)
+        loop.call_soon_threadsafe(lambda: seen.append(future.done()))
+
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        future = loop.run_in_executor(pool, send)
+        gate.set()
+    await future
+    assert seen == [False]
+
+
+@with_and_without
+async def test_results_and_messages_arrive_in_the_order_of_their_sending(loop):
+    loop, seen, gate, futures = await warm_loop(), [], threading.Event(), []
+
+    def count_done():
+        seen.append(sum(future.done() for future in futures))
+
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        loop.run_in_executor(pool, gate.wait, PATIENCE)
+        for _ in range(3):
+            futures.append(loop.run_in_executor(pool, loop.call_soon_threadsafe, count_done))
+            futures.append(loop.run_in_executor(pool, int))
+        gate.set()
+    await asyncio.sleep(0)
+    count_done()
+    assert seen == [0, 2, 4, 6]
+
+
+@with_and_without
+async def test_a_cancelled_future_does_not_keep_its_calls_result(loop):
+    loop, started, gate = await warm_loop(), threading.Event(), threading.Event()
+    results = weakref.WeakSet()
+
+    def hold():
+        started.set()
+        gate.wait(PATIENCE)
+        results.add(result := threading.Event())
+        return result
+
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        future = loop.run_in_executor(pool, hold)
+        assert started.wait(PATIENCE)
+        future.cancel()
+        gate.set()
+    await warm_loop()
+    await asyncio.sleep(0)
+    assert not results
+
+
+@with_and_without
+def test_a_loop_that_makes_futures_of_its_own_still_does(loop):
+    class Traced(asyncio.Future):
+        pass
+
+    with contextlib.closing(importlib.import_module(loop).new_event_loop()) as plain:
+
+        class Loop(type(plain)):
+            def create_future(self):
+                return Traced(loop=self)
+
+    async def main():
+        future = (await warm_loop()).run_in_executor(None, int)
+        assert (type(future), await future) == (Traced, 0)
+
+    with asyncio.Runner(loop_factory=Loop) as runner:
+        runner.run(main())
 
 
 @with_and_without

@@ -5,7 +5,9 @@ import contextvars
 import gc
 import importlib
 import os
+import sys
 import threading
+import time
 import warnings
 import weakref
 
@@ -32,6 +34,20 @@ class Job:
         anyio.from_thread.run_sync(self.started.set)
         assert self.release.wait(PATIENCE)
         return self.then()
+
+
+@pytest.mark.skipif(
+    not getattr(sys, "_is_gil_enabled", lambda: True)(),
+    reason="without a GIL, a worker may still be freeing one call when the next comes",
+)
+@on_each_loop
+@with_and_without
+async def test_calls_in_turn_share_one_thread(loop):
+    def outlast_the_polling():
+        time.sleep(0.001)
+        return threading.get_ident()
+
+    assert len({await anyio.to_thread.run_sync(outlast_the_polling) for _ in range(200)}) == 1
 
 
 @on_each_loop

@@ -3,7 +3,7 @@
 import asyncio
 import gc
 import sys
-from asyncio import Handle, base_events, events, format_helpers
+from asyncio import BaseEventLoop, Handle, base_events, events, format_helpers
 from collections import deque
 from collections.abc import Callable
 from contextvars import Context
@@ -12,16 +12,30 @@ from typing import Any
 from .._support.bodies import is_defined_in
 
 _standard_run: object = Handle._run if is_defined_in(Handle._run, events) else None
+_standard_call_soon: object = (
+    BaseEventLoop.call_soon if is_defined_in(BaseEventLoop.call_soon, base_events) else None
+)
+
+
+def needs_handles(loop: Any) -> Any:
+    """Return whether each callback needs a handle of its own now, on a loop of a known kind.
+
+    Debug mode and monitors time each handle, and a loop that is stopping runs no new one.
+    """
+    call_soon = getattr(loop.call_soon, "__func__", loop)
+    if call_soon is _standard_call_soon:
+        return loop._debug or loop._stopping or Handle._run is not _standard_run
+    return (
+        not _is_uvloop(loop) or call_soon is not type(loop).__base__.call_soon or loop.get_debug()
+    )
+
+
+def _is_uvloop(loop: object) -> bool:
+    return type(loop) is getattr(sys.modules.get("uvloop"), "Loop", None)
 
 
 def ready_handles(loop: Any) -> deque[object] | None:
-    """Return the loop's queue of handles that are ready to run.
-
-    Return None if each callback needs a handle of its own: under a monitor that has patched Handle
-    to time them, and on a loop of an unknown kind.
-    """
-    if Handle._run is not _standard_run:
-        return None
+    """Return the loop's queue of handles that are ready to run, or None if its kind is unknown."""
     ready: deque[object] | None = getattr(loop, "_tpool_ready", None)
     if ready is None and (ready := _find_ready_handles(loop)) is not None:
         loop._tpool_ready = ready
@@ -29,11 +43,11 @@ def ready_handles(loop: Any) -> deque[object] | None:
 
 
 def _find_ready_handles(loop: Any) -> Any:
-    if type(loop) is getattr(sys.modules.get("uvloop"), "Loop", None):
+    if _is_uvloop(loop):
         probe = loop.call_soon(int)  # into a C field, which only the garbage collector is shown
         queues = (each for each in gc.get_referents(loop) if type(each) is deque)
         return next((queue for queue in queues if probe in queue), None)
-    for name in ("call_soon", "_call_soon", "_run_once"):
+    for name in ("call_soon", "call_soon_threadsafe", "_call_soon", "_run_once"):
         if not is_defined_in(getattr(getattr(loop, name, None), "__func__", None), base_events):
             return None
     return loop._ready if type(loop._ready) is deque else None
@@ -47,6 +61,6 @@ def report_to_loop(
     loop = future.get_loop()
     source = format_helpers._format_callback_source(callback, (future,))
     handle = Handle(callback, (future,), loop, context)
-    loop.call_exception_handler(
-        {"message": f"Exception in callback {source}", "exception": error, "handle": handle}
-    )
+    report = {"message": f"Exception in callback {source}", "exception": error, "handle": handle}
+    # The present context is the delivery's, which may be that of some other caller.
+    context.copy().run(loop.call_exception_handler, report)

@@ -3,6 +3,7 @@
 #include "python/asyncio/bridge.h"
 
 #include "python/asyncio/callbacks.h"
+#include "python/asyncio/places.h"
 #include "python/stdlib/dispatch.h"
 #include "python/support/times.h"
 
@@ -10,104 +11,21 @@
  * submission schedules another if the last is this old. */
 #define REDELIVERY_INTERVAL (10 * TP_MILLISECOND)
 
-static void schedule(Completions *bridge, PyObject *method, PyMethodDef *function)
-{
-    PyObject *callable = PyCFunction_New(function, (PyObject *)bridge);
-    if (callable) {
-        call_method_anyway(bridge->loop, method, callable);
-        Py_DECREF(callable);
-    }
-}
-
-/* ---- Delivery, on the loop ---- */
-
-static void deliver_one(ModuleState *state, PyObject *future, PyObject *awaitable, PyObject *due)
-{
-    PyObject *is_done = PyObject_CallMethodNoArgs(awaitable, state->str.done);
-    Py_XDECREF(is_done);
-    if (is_done != Py_False) {
-        return; /* it has been cancelled */
-    }
-    if (due) {
-        callbacks_take(state, awaitable, due);
-    }
-    Outcome outcome =
-        future_is_plain(state, future) ? future_outcome((Future *)future) : (Outcome){0};
-    if (outcome.phase == FINISHED && !outcome.has_failed) {
-        call_method_anyway(awaitable, state->str._deliver, outcome.value);
-    } else {
-        call_method_anyway(awaitable, state->str._copy_outcome, NULL);
-    }
-    Py_XDECREF(outcome.value);
-    if (!PyErr_Occurred()) { /* so that the task is freed while it is still in the cache */
-        PyObject_SetAttr(awaitable, state->str._source, Py_None);
-    }
-}
-
-/* It goes on after an exception, since the bridge is armed again only once it is drained. */
-static void drain(Completions *bridge, PyObject *due, PyObject **first_error)
-{
-    keep_first_error(first_error);
-    for (Watch *watch; (watch = completions_pop(bridge));) {
-        deliver_one(bridge->state, watch->source, watch->note, due);
-        watch_free(watch);
-        keep_first_error(first_error);
-    }
-}
-
-/* Callbacks run last, when the bridge is armed, since they may submit or run a nested loop. */
-static PyObject *deliver(Completions *bridge, bool polls)
-{
-    PyObject *first_error = NULL;
-    PyObject *due = callbacks_new(bridge);
-    drain(bridge, due, &first_error);
-    if (polls) {
-        tp_poll_completions(&bridge->core);
-        drain(bridge, due, &first_error);
-    }
-    while (!tp_completions_arm(&bridge->core, 1)) {
-        drain(bridge, due, &first_error);
-    }
-    restore_error(first_error);
-    if (due) {
-        callbacks_dispatch(bridge, due);
-        Py_DECREF(due);
-    }
-    return none_unless_error();
-}
-
-/* A few short tasks are over sooner than the loop could go to sleep and be woken. */
-static PyObject *poll_and_deliver(PyObject *op, PyObject *Py_UNUSED(ignored))
-{
-    return deliver((Completions *)op, true);
-}
-
-/* Each turn of the loop takes the GIL from a worker several times, so under a stream of short tasks
- * fewer turns finish them all sooner. With no GIL, the loop would wait for nothing. */
-static PyObject *nap_and_deliver(PyObject *op, PyObject *Py_UNUSED(ignored))
-{
-#ifndef Py_GIL_DISABLED
-    Completions *bridge = (Completions *)op;
-    const Watch *latest = bridge->core.count ? watch_at(bridge->core.watches.last) : NULL;
-    if (latest && latest->source) { /* which keeps the pool alive */
-        tp_nap_for_completions(&bridge->core, latest->core.pool);
-    }
-#endif
-    return deliver((Completions *)op, false);
-}
-
-static PyMethodDef deliver_def = {"deliver", nap_and_deliver, METH_NOARGS, NULL};
-static PyMethodDef poll_and_deliver_def = {"deliver", poll_and_deliver, METH_NOARGS, NULL};
+static PyMethodDef deliver_def, poll_and_deliver_def;
 
 /* On any thread. A loop that has been closed raises RuntimeError, and wants no results. After any
  * other failure it tries once more, and then leaves it to the next result. */
 static void wake_loop(Completions *bridge)
 {
-    tp_before_user_code();
+    /* A loop of a known kind does not block here. So the worker still counts as free, and a caller
+     * that submits again on being woken starts no second thread. */
+    if (bridge->ready == Py_None) {
+        tp_before_user_code();
+    }
     PyObject *first_error = PyErr_GetRaisedException();
     bool has_failed = true;
     for (int attempt = 0; has_failed && attempt < 2; attempt++) {
-        schedule(bridge, bridge->state->str.call_soon_threadsafe, &deliver_def);
+        place_reserve(bridge, bridge->state->str.call_soon_threadsafe, &deliver_def);
         if (PyErr_Occurred() == PyExc_RuntimeError) {
             PyErr_Clear();
         }
@@ -119,6 +37,135 @@ static void wake_loop(Completions *bridge)
     }
     restore_error(first_error);
 }
+
+/* On the thread that has posted a result. */
+static void tell_loop(Completions *bridge, bool was_armed)
+{
+    PyObject *earlier = PyErr_GetRaisedException();
+    if (was_armed || !place_extend_latest(bridge)) {
+        wake_loop(bridge);
+    }
+    restore_error(earlier);
+}
+
+static void schedule_from_loop(Completions *bridge, PyMethodDef *function)
+{
+    place_reserve(bridge, bridge->state->str.call_soon, function);
+    if (PyErr_Occurred()) {
+        wake_loop(bridge);
+    }
+}
+
+/* ---- Delivery, on the loop ---- */
+
+typedef struct {
+    Completions *bridge;
+    PyObject *place;
+    PyObject *due; /* see callbacks.h */
+    PyObject *first_error;
+} Delivery;
+
+static void end_unless_done(Delivery *delivery, PyObject *future, PyObject *awaitable)
+{
+    ModuleState *state = delivery->bridge->state;
+    PyObject *is_done = PyObject_CallMethodNoArgs(awaitable, state->str.done);
+    Py_XDECREF(is_done);
+    if (is_done != Py_False) {
+        return; /* it has been cancelled */
+    }
+    callbacks_take(delivery->bridge, awaitable, &delivery->due);
+    Outcome outcome =
+        future_is_plain(state, future) ? future_outcome((Future *)future) : (Outcome){0};
+    if (outcome.phase == FINISHED && !outcome.has_failed) {
+        call_method_anyway(awaitable, state->str._deliver, outcome.value);
+    } else {
+        call_method_anyway(awaitable, state->str._copy_outcome, NULL);
+    }
+    Py_XDECREF(outcome.value);
+}
+
+/* It tries again after an exception, such as Ctrl-C, since the callback is due already. */
+static void deliver_one(Delivery *delivery, PyObject *future, PyObject *awaitable)
+{
+    end_unless_done(delivery, future, awaitable);
+    if (PyErr_Occurred()) {
+        keep_first_error(&delivery->first_error);
+        end_unless_done(delivery, future, awaitable);
+    }
+    if (!PyErr_Occurred()) { /* so that the task is freed while it is still in the cache */
+        PyObject_SetAttr(awaitable, delivery->bridge->state->str._source, Py_None);
+    }
+}
+
+/* It goes on after an exception, since the results that are left have no other delivery. */
+static void drain(Delivery *delivery)
+{
+    Completions *bridge = delivery->bridge;
+    keep_first_error(&delivery->first_error);
+    size_t limit = place_limit(bridge, delivery->place);
+    for (Watch *watch; bridge->core.popped < limit && (watch = completions_pop(bridge));) {
+        deliver_one(delivery, watch->source, watch->note);
+        watch_free(watch);
+        keep_first_error(&delivery->first_error);
+    }
+}
+
+/* The latest delivery sees to it that every result from now on gets one. */
+static void hand_over(Delivery *delivery)
+{
+    Completions *bridge = delivery->bridge;
+    while (place_is_latest(bridge, delivery->place) && !tp_completions_arm(&bridge->core, 1)) {
+        if (bridge->core.popped < place_limit(bridge, delivery->place)) {
+            drain(delivery);
+        } else {
+            schedule_from_loop(bridge, &deliver_def);
+            return;
+        }
+    }
+}
+
+/* Callbacks run last, since they may submit or run a nested loop. */
+static PyObject *deliver(Completions *bridge, PyObject *place, bool polls)
+{
+    bool has_several = place_limit(bridge, place) > bridge->core.popped + 1;
+    Delivery delivery = {bridge, place, callbacks_new(bridge, has_several), NULL};
+    drain(&delivery);
+    if (polls && loop_is_idle(bridge)) {
+        tp_poll_completions(&bridge->core);
+        drain(&delivery);
+    }
+    hand_over(&delivery);
+    restore_error(delivery.first_error);
+    if (delivery.due) {
+        callbacks_dispatch(bridge, delivery.due);
+        Py_DECREF(delivery.due);
+    }
+    return none_unless_error();
+}
+
+/* A few short tasks are over sooner than the loop could go to sleep and be woken. */
+static PyObject *poll_and_deliver(PyObject *op, PyObject *place)
+{
+    return deliver((Completions *)op, place, true);
+}
+
+/* Each turn of the loop takes the GIL from a worker several times, so under a stream of short tasks
+ * fewer turns finish them all sooner. With no GIL, the loop would wait for nothing. */
+static PyObject *nap_and_deliver(PyObject *op, PyObject *place)
+{
+#ifndef Py_GIL_DISABLED
+    Completions *bridge = (Completions *)op;
+    const Watch *latest = bridge->core.count ? watch_at(bridge->core.watches.last) : NULL;
+    /* The source keeps the pool alive. Of the deliveries in one turn, only the latest naps. */
+    if (latest && latest->source && place_is_latest(bridge, place)) {
+        tp_nap_for_completions(&bridge->core, latest->core.pool);
+    }
+#endif
+    return deliver((Completions *)op, place, false);
+}
+
+static PyMethodDef deliver_def = {"deliver", nap_and_deliver, METH_O, NULL};
+static PyMethodDef poll_and_deliver_def = {"deliver", poll_and_deliver, METH_O, NULL};
 
 /* ---- Finding the bridge ---- */
 
@@ -139,7 +186,7 @@ static Completions *bridge_new(ModuleState *state, PyObject *loop)
     if (reference) {
         bridge->loop = Py_NewRef(loop);
         bridge->ready = Py_NewRef(ready);
-        bridge->wake_loop = wake_loop;
+        bridge->tell_loop = tell_loop;
         tp_completions_arm(&bridge->core, 1);
         PyObject_SetAttr(state->py.this_thread, state->str.bridge, reference);
         Py_DECREF(reference);
@@ -195,10 +242,7 @@ static void schedule_poll(Completions *bridge)
     if ((bridge->core.count == 0 && tp_completions_disarm(&bridge->core)) ||
         now - bridge->last_poll > REDELIVERY_INTERVAL) {
         bridge->last_poll = now;
-        schedule(bridge, bridge->state->str.call_soon, &poll_and_deliver_def);
-        if (PyErr_Occurred()) {
-            wake_loop(bridge);
-        }
+        schedule_from_loop(bridge, &poll_and_deliver_def);
     }
 }
 

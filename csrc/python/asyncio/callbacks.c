@@ -1,63 +1,17 @@
 #include "python/asyncio/callbacks.h"
 
+#include "python/asyncio/places.h"
+
 enum { CONTEXT, CALLBACK, FUTURE };
 
-bool loop_is_idle(const Completions *bridge)
+PyObject *callbacks_new(const Completions *bridge, bool has_several_futures)
 {
-    return bridge->ready != Py_None && PySequence_Size(bridge->ready) == 0;
-}
-
-/* In debug mode the loop times each handle, and names the task behind a slow one. */
-PyObject *callbacks_new(const Completions *bridge)
-{
-    if (bridge->ready == Py_None || (bridge->core.count < 2 && !loop_is_idle(bridge))) {
+    if (bridge->ready == Py_None || (!has_several_futures && !loop_is_idle(bridge))) {
         return NULL;
     }
-    PyObject *is_debugged = PyObject_CallMethodNoArgs(bridge->loop, bridge->state->str.get_debug);
-    Py_XDECREF(is_debugged);
-    return is_debugged == Py_False ? PyList_New(0) : NULL;
-}
-
-/* ---- Taking them ---- */
-
-/* `pair` is (callback, context). A context of None is one that the loop has yet to choose. */
-static bool append_call(PyObject *due, PyObject *pair, PyObject *future)
-{
-    PyObject *context = PyTuple_GetItem(pair, 1);
-    PyObject *call = context && PyContext_CheckExact(context)
-                         ? PyTuple_Pack(3, context, PyTuple_GET_ITEM(pair, 0), future)
-                         : NULL;
-    bool is_appended = call && PyList_Append(due, call) == 0;
-    Py_XDECREF(call);
-    return is_appended;
-}
-
-static bool append_calls(const ModuleState *state, PyObject *due, PyObject *future)
-{
-    PyObject *pairs = PyObject_GetAttr(future, state->str._callbacks);
-    bool has_all = pairs && PyList_CheckExact(pairs);
-    for (Py_ssize_t i = 0; has_all && i < PyList_GET_SIZE(pairs); i++) {
-        PyObject *pair = Py_NewRef(PyList_GET_ITEM(pairs, i));
-        has_all = append_call(due, pair, future);
-        Py_DECREF(pair);
-    }
-    Py_XDECREF(pairs);
-    return has_all;
-}
-
-void callbacks_take(const ModuleState *state, PyObject *future, PyObject *due)
-{
-    Py_ssize_t taken = PyList_GET_SIZE(due);
-    bool goes_on = append_calls(state, due, future);
-    while (goes_on && taken < PyList_GET_SIZE(due)) {
-        PyObject *callback = PyTuple_GET_ITEM(PyList_GET_ITEM(due, taken), CALLBACK);
-        call_method_anyway(future, state->str.remove_done_callback, callback);
-        goes_on = !PyErr_Occurred();
-        taken += goes_on;
-    }
-    for (; taken < PyList_GET_SIZE(due); taken++) {
-        PyList_SetItem(due, taken, Py_NewRef(Py_None));
-    }
+    PyObject *needs_handles = PyObject_CallOneArg(bridge->state->py.needs_handles, bridge->loop);
+    Py_XDECREF(needs_handles);
+    return needs_handles == Py_False ? PyList_New(0) : NULL;
 }
 
 /* ---- Running them ---- */
@@ -71,7 +25,11 @@ static void run_call(const ModuleState *state, PyObject *call)
     if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_SystemExit) &&
         !PyErr_ExceptionMatches(PyExc_KeyboardInterrupt)) {
         PyObject *error = PyErr_GetRaisedException();
+        PyObject *outer = PyErr_GetHandledException();
+        PyErr_SetHandledException(error); /* the loop's handler may use logger.exception() */
         Py_XDECREF(PyObject_CallFunctionObjArgs(state->py.report_to_loop, error, call, NULL));
+        PyErr_SetHandledException(outer);
+        Py_XDECREF(outer);
         Py_DECREF(error);
     }
 }
@@ -116,12 +74,60 @@ static PyObject *run_due(PyObject *op, PyObject *due)
     return none_unless_error();
 }
 
-void callbacks_dispatch(Completions *bridge, PyObject *due)
+static void dispatch(Completions *bridge, PyObject *due, bool may_run_now)
 {
     PyObject *first_error = PyErr_GetRaisedException();
-    if (PyList_GET_SIZE(due) &&
-        ((!first_error && loop_is_idle(bridge)) || !schedule_due(bridge, due, &first_error))) {
+    if (PyList_GET_SIZE(due) && ((may_run_now && !first_error && loop_is_idle(bridge)) ||
+                                 !schedule_due(bridge, due, &first_error))) {
         Py_XDECREF(run_due((PyObject *)bridge, due));
     }
     restore_error(first_error);
+}
+
+void callbacks_dispatch(Completions *bridge, PyObject *due)
+{
+    dispatch(bridge, due, true);
+}
+
+/* ---- Taking them ---- */
+
+/* `pair` is (callback, context). A context of None is one that the loop has yet to choose. */
+static bool move_call(const ModuleState *state, PyObject *future, PyObject *pair, PyObject *due)
+{
+    PyObject *context = PyTuple_GetItem(pair, 1);
+    if (!context || !PyContext_CheckExact(context)) {
+        return false;
+    }
+    PyObject *callback = PyTuple_GET_ITEM(pair, 0);
+    PyObject *call = PyTuple_Pack(3, context, callback, future);
+    PyObject *removed = NULL;
+    if (call && PyList_Append(due, call) == 0) {
+        removed = PyObject_CallMethodOneArg(future, state->str.remove_done_callback, callback);
+        if (!removed) {
+            PyList_SetItem(due, PyList_GET_SIZE(due) - 1, Py_NewRef(Py_None));
+        }
+    }
+    Py_XDECREF(call);
+    Py_XDECREF(removed);
+    return removed != NULL;
+}
+
+/* Says whether the future is left with none. Removing one of several would compare it with the
+ * others, which runs users' code and takes quadratic time. */
+static bool take_only_callback(const ModuleState *state, PyObject *future, PyObject *due)
+{
+    PyObject *pairs = PyObject_GetAttr(future, state->str._callbacks);
+    Py_ssize_t count = pairs == Py_None ? 0 : pairs ? PyList_Size(pairs) : -1;
+    bool has_none =
+        count == 0 || (count == 1 && move_call(state, future, PyList_GET_ITEM(pairs, 0), due));
+    Py_XDECREF(pairs);
+    return has_none;
+}
+
+void callbacks_take(Completions *bridge, PyObject *future, PyObject **due)
+{
+    if (*due && !take_only_callback(bridge->state, future, *due)) {
+        dispatch(bridge, *due, false);
+        Py_CLEAR(*due);
+    }
 }

@@ -8,12 +8,11 @@
 
 #include "python/future/completions.h"
 
-/* Is the bridge's loop known to have no handle ready to run? */
-bool loop_is_idle(const Completions *bridge);
 /* A new `due`. NULL if the futures had better keep their callbacks, or with an exception. */
-PyObject *callbacks_new(const Completions *bridge);
-/* Before the future is ended. It keeps whatever cannot be moved to `due`. */
-void callbacks_take(const ModuleState *state, PyObject *future, PyObject *due);
+PyObject *callbacks_new(const Completions *bridge, bool has_several_futures);
+/* Before the future is ended: moves its callback to `*due`, which may be NULL. If the future has to
+ * keep any, those that are due are scheduled ahead of them, and `*due` is cleared. */
+void callbacks_take(Completions *bridge, PyObject *future, PyObject **due);
 /* Runs them now if they are next in any case, and otherwise schedules them. */
 void callbacks_dispatch(Completions *bridge, PyObject *due);
 

@@ -62,8 +62,8 @@ static void post(tp_watch *watch, bool has_failed, tp_wakes *wakes)
 {
     Completions *self = completions_of(watch);
     bool wakes_owner = tp_completions_post(watch, has_failed && self->stops_on_failure, wakes);
-    if (wakes_owner && self->loop && self->core.generation == tp_generation) {
-        self->wake_loop(self);
+    if (self->loop && self->core.generation == tp_generation) {
+        self->tell_loop(self, wakes_owner);
     }
 }
 
@@ -229,6 +229,7 @@ static int completions_traverse(PyObject *op, visitproc visit, void *arg)
     Py_VISIT(Py_TYPE(self));
     Py_VISIT(self->loop);
     Py_VISIT(self->ready);
+    Py_VISIT(self->latest_place);
     TP_EACH (link, &self->core.watches) {
         Watch *watch = watch_at(link);
         Py_VISIT(watch->source);
@@ -252,6 +253,7 @@ static void completions_dealloc(PyObject *op)
     }
     Py_XDECREF(self->loop);
     Py_XDECREF(self->ready);
+    Py_XDECREF(self->latest_place);
     free_instance(op);
 }
 

@@ -22,7 +22,8 @@ typedef struct Completions {
     /* If an event loop owns it (asyncio/bridge.c). */
     PyObject *loop;
     PyObject *ready; /* its deque of handles that are ready to run, or None if that is unknown */
-    void (*wake_loop)(struct Completions *self);
+    PyObject *latest_place; /* see asyncio/places.h; guarded by this object's lock */
+    void (*tell_loop)(struct Completions *self, bool was_armed); /* after each post */
     tp_time last_poll;
 
     tp_completions core;

@@ -20,19 +20,19 @@
     X(ScheduledFuture) X(Task) X(TaskGroup) X(TaskInterrupted) X(TaskTimeout) X(View) \
     X(as_exception) X(call_override) X(cancelled_future) X(checked_option) X(do_nothing) \
     X(get_running_loop) X(hold_future) X(installed_handlers) X(is_from_signal) X(load_asyncio) \
-    X(log_callback_error) X(log_error) X(map_length_hint) X(note_standard_wait) X(patched_submit) \
-    X(raise_from_stop) X(ready_handles) X(release_held_futures) X(report_failure) \
-    X(report_to_loop) X(report_uncaught) X(run_interrupt_callbacks) X(seconds) X(standard_code) \
-    X(standard_executor) X(standard_submit) X(submit_inside_override) X(this_thread) \
-    X(warn_of_task)
+    X(log_callback_error) X(log_error) X(map_length_hint) X(needs_handles) X(note_standard_wait) \
+    X(patched_submit) X(raise_from_stop) X(ready_handles) X(release_held_futures) \
+    X(report_failure) X(report_to_loop) X(report_uncaught) X(run_interrupt_callbacks) X(seconds) \
+    X(standard_code) X(standard_executor) X(standard_submit) X(submit_inside_override) \
+    X(this_thread) X(warn_of_task)
 
 /* Interned strings. */
 #define EACH_NAME(X) \
     X(CANCELLED) X(CANCELLED_AND_NOTIFIED) X(FINISHED) X(PENDING) X(RUNNING) X(_callbacks) \
     X(_copy_outcome) X(_deliver) X(_source) X(_tpool_is_interruption) X(_tpool_reject) X(acquire) \
     X(add_cancelled) X(add_done_callback) X(add_exception) X(add_result) X(bridge) X(call_soon) \
-    X(call_soon_threadsafe) X(cancel) X(close) X(delay) X(done) X(front) X(get_debug) X(hold) \
-    X(key) X(limit) X(note_done) X(notify_all) X(priority) X(queue_timeout) X(rate) X(release) \
+    X(call_soon_threadsafe) X(cancel) X(close) X(delay) X(done) X(front) X(hold) X(key) X(limit) \
+    X(note_done) X(notify_all) X(priority) X(queue_timeout) X(rate) X(release) \
     X(remove_done_callback) X(report) X(stop) X(submit) X(task_timeout) X(terminated) X(warn)
 // clang-format on
 
