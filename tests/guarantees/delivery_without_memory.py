@@ -34,7 +34,7 @@ async def trial(allocation):
     for _ in range(3):
         await asyncio.sleep(0)
     assert [future.result() for future in futures] == ["0", "1", "2"]
-    assert not unseen and not reports, (allocation, unseen, reports)
+    assert (unseen, reports) == (set(), []), allocation
     return has_failed
 
 

@@ -25,9 +25,9 @@ def needs_handles(loop: Any) -> Any:
     call_soon = getattr(loop.call_soon, "__func__", loop)
     if call_soon is _standard_call_soon:
         return loop._debug or loop._stopping or Handle._run is not _standard_run
-    return (
-        not _is_uvloop(loop) or call_soon is not type(loop).__base__.call_soon or loop.get_debug()
-    )
+    if not _is_uvloop(loop):
+        return True
+    return call_soon is not sys.modules["uvloop"].loop.Loop.call_soon or loop.get_debug()
 
 
 def _is_uvloop(loop: object) -> bool:

@@ -26,11 +26,9 @@ def adapt(module: ModuleType) -> str:
     def run_in_executor(self: Any, executor: Any, func: Any, *args: Any) -> Any:
         pool = self._default_executor if executor is None else executor
         # The original also makes the default pool, and may be called from another thread.
-        if not (
-            issubclass(type(pool), Submitter)
-            and _get_running_loop() is self
-            and type(self).create_future is create_future
-        ):
+        is_running_here = _get_running_loop() is self
+        has_plain_futures = type(self).create_future is create_future
+        if not (is_running_here and has_plain_futures and issubclass(type(pool), Submitter)):
             return original(self, executor, func, *args)
         if self._debug:
             self._check_callback(func, "run_in_executor")

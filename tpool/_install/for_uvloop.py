@@ -41,8 +41,8 @@ class _Loop:
             pool = self._tpool_default = _find_default_executor(self)
         if (
             issubclass(type(pool), Submitter)
-            and _get_running_loop() is self
             and type(self).create_future is self._tpool_compiled.create_future
+            and _get_running_loop() is self
             and not _is_coroutine(func)
         ):
             return pool._tpool_run(self, Future(), func, args)
