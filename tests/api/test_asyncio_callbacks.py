@@ -281,10 +281,11 @@ def test_a_result_is_freed_once_its_own_callbacks_have_run(loop, finished):
 
 def test_a_closed_loop_is_not_kept_alive(make_pool):
     async def main():
-        await make_pool(1).run(int)
+        await pool.run(int)
         return weakref.ref(asyncio.get_running_loop())
 
-    reference = asyncio.run(main(), debug=False)
+    with make_pool(1) as pool:  # its worker may still be waking the loop
+        reference = asyncio.run(main(), debug=False)
     gc.collect()
     assert reference() is None
 

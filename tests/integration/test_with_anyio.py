@@ -13,7 +13,7 @@ import weakref
 
 import pytest
 from installed import before_install, in_a_new_process, with_and_without
-from support import PATIENCE, assert_exits_cleanly, is_on_tpool
+from support import PATIENCE, assert_exits_cleanly, eventually, is_on_tpool
 
 import tpool
 
@@ -95,8 +95,12 @@ def test_each_loop_has_its_own_token_which_does_not_keep_it_alive(loop):
         return weakref.ref(seen)
 
     references = [importlib.import_module(loop).run(main()) for _ in range(2)]
-    gc.collect()
-    assert [reference() for reference in references] == [None, None]
+
+    def are_freed():
+        gc.collect()
+        return [reference() for reference in references] == [None, None]
+
+    eventually(are_freed)  # the worker may still be in the last call_soon_threadsafe
 
 
 @with_and_without
