@@ -125,6 +125,7 @@ PURE_TEST(controller_climbs_from_a_cap_that_was_too_low)
 {
     for (size_t machine = 0; machine < LENGTH(machines); machine++) {
         Simulation simulation = on_machine(machine, parallel, false);
+        simulate(&simulation, MS);
         tp_controller_cap(&simulation.controller, 1);
         CHECK(simulation.controller.limit == 1);
         check_share("capped", &simulation, RUN, 85);
