@@ -45,7 +45,7 @@ enum { TP_MAX_TIMER_THREADS = 256 };
 /* It releases the GIL after firing this many timers. */
 enum { TP_FIRINGS_PER_TURN = 1024 };
 
-/* ---- The concurrency limit (controller.c) ---- */
+/* ---- The concurrency limit (controller.c, sample.c and trial.c) ---- */
 
 /* The time between samples: the shortest after a job has blocked, and then growing. */
 #define TP_MIN_SAMPLE_INTERVAL (80 * TP_MICROSECOND)

@@ -3,27 +3,12 @@
 #ifndef TP_CONTROLLER_H
 #define TP_CONTROLLER_H
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "core/policy/trial.h"
 
-#include "core/policy/constants.h"
-
-/* What happened since the sample before. */
+/* The loaded time that must pass between two trials in one direction. */
 typedef struct {
-    tp_time elapsed;
-    tp_time loaded;  /* the part of `elapsed` in which the pool had work for more than one worker */
-    tp_time cpu;     /* used by the whole process, since any of its threads may hold the GIL */
-    tp_time own_cpu; /* the part of it that the pool's active workers used */
-    size_t sleeps;   /* how often the process's threads went to sleep */
-    size_t started, finished; /* jobs */
-    size_t late;              /* of those finished, the ones that were overdue */
-    size_t active;            /* workers that count against the limit, at the end */
-    bool was_held;            /* at some time the limit kept a job from an idle worker */
-} tp_sample;
-
-/* How long the pool works between two trials in one direction. */
-typedef struct {
-    tp_time length, left;
+    tp_time length; /* after the latest failure, or 0 */
+    tp_time left;
 } tp_pause;
 
 typedef struct {
@@ -33,19 +18,20 @@ typedef struct {
     tp_time overdue;  /* a job that has run this long stops counting against the limit */
 
     size_t max_workers;
-    tp_sample window;     /* the sum of the samples since a window last ended */
-    tp_sample recent;     /* the sum of those under the present limit; older ones weigh less */
-    bool is_settling;     /* the limit has changed, and the workers have yet to follow */
-    tp_sample standstill; /* the sum of the samples since a job last finished in time */
-    bool is_replaced;     /* in the standstill, a job has taken the place of a stuck one */
+    tp_sample window; /* the sum of the samples that have yet to be judged */
+    tp_sample recent; /* the sum of those under the present limit; older ones weigh less */
+    bool is_settling; /* the limit has changed, and the workers have yet to follow */
 
-    size_t fallback;    /* during a trial, the limit to go back to; otherwise 0 */
-    tp_sample baseline; /* `recent` as it was before the latest trial */
-    tp_pause up, down;
-    bool has_jump_failed; /* so trials down only halve the limit, until one fails */
+    tp_sample standstill; /* the sum of the samples since a job finished without being overdue */
+    bool has_replacement; /* in the standstill, a job has taken the place of a stuck one */
+
+    tp_trial trial;   /* the latest */
+    bool is_on_trial; /* the limit is that trial's, and has no verdict yet */
+    tp_pause up_pause, down_pause;
+    bool avoids_jumps; /* they have failed, so trials down only halve the limit, until one fails */
 } tp_controller;
 
-/* It starts with no limit below `max_workers`. */
+/* The limit starts at `max_workers`. */
 void tp_controller_init(tp_controller *controller, size_t max_workers);
 void tp_controller_update(tp_controller *self, const tp_sample *sample);
 /* This many workers are known to keep up. It takes no trial, and does not disturb one. */
