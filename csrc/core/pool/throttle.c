@@ -52,6 +52,7 @@ void tp_throttle_mark_overdue(tp_worker *worker)
     }
 }
 
+/* A job's age counts from the first sample that sees it, so starting one reads no clock. */
 static void mark_overdue_jobs(tp_throttle *throttle, tp_time now)
 {
     for (tp_link *link = throttle->active.first, *next; link; link = next) {
@@ -144,7 +145,8 @@ void tp_throttle_note_start(tp_pool *pool)
 
 /* ---- Samples ---- */
 
-/* For a busy worker, at the end of a job. `number` differs from that of the job before. */
+/* For a busy worker, at the end of a job. `number` counts its jobs, so that it can skip the clock
+ * for most of them. */
 bool tp_throttle_wants_sample(const tp_pool *pool, uint64_t number)
 {
     if (atomic_load_explicit(&pool->is_monitored, memory_order_relaxed) ||
@@ -166,7 +168,8 @@ static double read_cpu_share(tp_worker *worker, tp_time now)
     return used <= 0 ? 0 : used < elapsed ? (double)used / (double)elapsed : 1;
 }
 
-/* How many CPUs the active workers keep busy. If they are many, the latest stand for all. */
+/* How many CPUs the active workers keep busy. If they are many, those that started last stand for
+ * all. */
 static double read_own_cpus(const tp_throttle *throttle, tp_time now)
 {
     double sum = 0;
@@ -185,26 +188,33 @@ void tp_throttle_enroll(tp_worker *worker)
     read_cpu_share(worker, tp_now());
 }
 
+/* A clock that has stepped back, or could not be read, counts as having stood still. */
+static tp_time time_between(tp_time earlier, tp_time later)
+{
+    return later > earlier ? later - earlier : 0;
+}
+
 static tp_sample measure(tp_pool *pool, tp_time now)
 {
     const struct tp_live *live = &pool->live;
     tp_throttle *throttle = &pool->live.throttle;
     add_loaded_time(throttle, now);
     tp_totals last = throttle->last;
+    tp_time elapsed = time_between(last.time, now);
     /* Reading the clocks of the threads that are likely to be running brings the process's usage
      * up to date. */
-    double own_cpu = read_own_cpus(throttle, now) * (double)(now - last.time);
+    double own_cpu = read_own_cpus(throttle, now) * (double)elapsed;
     tp_read_clock(throttle->submitter_clock);
     tp_totals totals = {now, throttle->loaded_time, tp_process_usage(), live->queue.claimed,
                         live->queue.claimed - live->running};
     throttle->last = totals;
-    tp_time cpu = totals.usage.cpu - last.usage.cpu;
+    tp_time cpu = time_between(last.usage.cpu, totals.usage.cpu);
     return (tp_sample){
-        .elapsed = totals.time - last.time,
-        .loaded = totals.loaded - last.loaded,
+        .elapsed = elapsed,
+        .loaded = tp_earlier(time_between(last.loaded, totals.loaded), elapsed),
         .cpu = cpu,
         .own_cpu = own_cpu < (double)cpu ? (tp_time)own_cpu : cpu,
-        .sleeps = (size_t)(totals.usage.sleeps - last.usage.sleeps),
+        .sleeps = tp_excess((size_t)totals.usage.sleeps, (size_t)last.usage.sleeps),
         .started = (size_t)(totals.started - last.started),
         .finished = (size_t)(totals.finished - last.finished),
         .late = throttle->late,
