@@ -19,7 +19,8 @@ HEADERS := $(shell find $(CORE) . -name '*.h')
 
 VARIANTS := plain tsan asan portable portable-tsan
 tsan_FLAGS := -O1 -fsanitize=thread
-asan_FLAGS := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+asan_FLAGS := -O1 -fsanitize=address,undefined,float-divide-by-zero,float-cast-overflow \
+	-fno-sanitize-recover=all -fno-omit-frame-pointer
 portable_FLAGS := -DTP_PORTABLE_PARKING
 portable-tsan_FLAGS := $(portable_FLAGS) $(tsan_FLAGS)
 

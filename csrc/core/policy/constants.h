@@ -76,9 +76,10 @@ enum { TP_COMPUTING_PERCENT = 25 };
 #define TP_LONGEST_STANDSTILL (3 * TP_MILLISECOND)
 /* While jobs finish, but block or run long, each window multiplies the limit by this. */
 enum { TP_RAISE_FACTOR = 4 };
-/* While other jobs finish, one that has run this long stops counting against the limit. In a crowd,
- * a standstill may last this long for each. */
+/* While other jobs finish, one that has run this long stops counting against the limit. */
 #define TP_OVERDUE_JOB (4 * TP_MILLISECOND)
+/* In a crowd, a standstill may last that long for each active worker, up to this in all. */
+#define TP_LONGEST_CROWDED_STANDSTILL (500 * TP_MILLISECOND)
 /* A window, the least that is judged, has this time and these jobs. They are so few because
  * contention must be ended at its first signs: it makes quick jobs look like long ones. */
 #define TP_WINDOW_TIME (350 * TP_MICROSECOND)
@@ -92,6 +93,8 @@ enum { TP_DECISIVE_JOBS = 4 };
 /* Or else when it has this time and these jobs. The old limit is measured over about as much. */
 #define TP_AMPLE_TIME (3 * TP_MILLISECOND)
 enum { TP_AMPLE_JOBS = 16 };
+/* A trial that has not passed after this long has failed. */
+#define TP_LONGEST_TRIAL (1 * TP_SECOND)
 /* The pause between two trials in one direction, which each failure multiplies. Only a trial shows
  * that the jobs which needed a high limit have gone, so those down come more often. */
 #define TP_MIN_PAUSE (2500 * TP_MICROSECOND)

@@ -181,6 +181,12 @@ static void replace_stuck_jobs(tp_controller *self, const tp_sample *sample, boo
     self->overdue = 0;
 }
 
+/* Jobs that poll for one which is held back look just like a crowd, so this has a bound. */
+static tp_time patience_with_crowd(size_t workers)
+{
+    return tp_earlier(TP_OVERDUE_JOB * (tp_time)workers, TP_LONGEST_CROWDED_STANDSTILL);
+}
+
 /* Decides which jobs are overdue. In a standstill all are, once the process is idle or it has
  * lasted too long. Crowded jobs take turns and lose most of their time to switches, so their age
  * says little, and to replace them would keep the crowd up. */
@@ -189,7 +195,7 @@ static void watch_for_standstill(tp_controller *self, const tp_sample *sample)
     tp_sample_add(&self->standstill, sample);
     bool were_stuck = self->overdue == 0;
     bool is_crowd = tp_workers_are_crowded(&self->standstill) && sample->active > 0;
-    tp_time patience = is_crowd ? TP_OVERDUE_JOB * (tp_time)sample->active : TP_LONG_JOB;
+    tp_time patience = is_crowd ? patience_with_crowd(sample->active) : TP_LONG_JOB;
     tp_time patience_left = patience - self->standstill.loaded;
     self->overdue = is_crowd ? TP_FOREVER : TP_OVERDUE_JOB;
     if (sample->finished > sample->late || (sample->active == 0 && !were_stuck)) {
@@ -197,8 +203,9 @@ static void watch_for_standstill(tp_controller *self, const tp_sample *sample)
         self->has_replacement = false;
     } else if (tp_process_is_idle(sample) || patience_left <= 0) {
         replace_stuck_jobs(self, sample, were_stuck);
-    } else {
-        self->interval = tp_earlier(self->interval, patience_left);
+    } else if (patience_left < self->interval) {
+        /* An interval of a few nanoseconds would never grow again, since growth rounds down. */
+        self->interval = patience_left > TP_MICROSECOND ? patience_left : TP_MICROSECOND;
     }
 }
 
@@ -208,8 +215,9 @@ static bool is_holding_back_wrong(const tp_controller *self)
 {
     const tp_sample *window = &self->window;
     bool may_lack_cpu = tp_process_is_busy(window) && tp_workers_compute(window);
-    tp_time time_in_jobs = may_lack_cpu ? window->own_cpu : window->loaded * (tp_time)self->limit;
-    bool are_jobs_long = time_in_jobs >= TP_LONG_JOB * (tp_time)window->finished;
+    double time_in_jobs =
+        may_lack_cpu ? (double)window->own_cpu : (double)window->loaded * (double)self->limit;
+    bool are_jobs_long = time_in_jobs >= TP_LONG_JOB * (double)window->finished;
     return window->was_held &&
            (tp_process_is_idle(window) || (are_jobs_long && !tp_workers_are_crowded(window)));
 }

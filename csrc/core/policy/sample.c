@@ -1,3 +1,4 @@
+/* Products are doubles. A pool's first sample may span years, and a limit may be SIZE_MAX. */
 #include "core/policy/sample.h"
 
 void tp_sample_add(tp_sample *sum, const tp_sample *sample)
@@ -44,20 +45,20 @@ double tp_sample_own_cpus(const tp_sample *sample)
 
 bool tp_process_is_idle(const tp_sample *sample)
 {
-    return sample->cpu * 100 < sample->loaded * TP_IDLE_PERCENT;
+    return (double)sample->cpu * 100 < (double)sample->loaded * TP_IDLE_PERCENT;
 }
 
 bool tp_process_is_busy(const tp_sample *sample)
 {
-    return sample->cpu * 100 >= sample->elapsed * TP_BUSY_PERCENT;
+    return (double)sample->cpu * 100 >= (double)sample->elapsed * TP_BUSY_PERCENT;
 }
 
 /* Passing the GIL round shows as threads that go to sleep very often. Tiny jobs are assumed to
  * contend, for cache lines. */
 bool tp_process_is_contended(const tp_sample *sample)
 {
-    bool sleeps_often = sample->cpu < TP_CPU_PER_SLEEP * (tp_time)sample->sleeps;
-    bool has_tiny_jobs = sample->cpu < TP_TINY_JOB * (tp_time)sample->finished;
+    bool sleeps_often = (double)sample->cpu < TP_CPU_PER_SLEEP * (double)sample->sleeps;
+    bool has_tiny_jobs = (double)sample->cpu < TP_TINY_JOB * (double)sample->finished;
     return tp_process_is_busy(sample) && (sleeps_often || has_tiny_jobs);
 }
 
@@ -70,7 +71,8 @@ bool tp_workers_compute(const tp_sample *sample)
 
 bool tp_workers_all_compute(const tp_sample *sample, size_t count)
 {
-    return sample->own_cpu * 100 > sample->loaded * (tp_time)count * TP_COMPUTING_PERCENT;
+    double available = (double)sample->loaded * (double)count;
+    return (double)sample->own_cpu * 100 > available * TP_COMPUTING_PERCENT;
 }
 
 bool tp_workers_are_crowded(const tp_sample *sample)
@@ -87,7 +89,7 @@ bool tp_workers_are_shut_out(const tp_sample *sample)
 bool tp_jobs_are_sizeable(const tp_sample *sample)
 {
     return tp_workers_compute(sample) && !tp_process_is_contended(sample) &&
-           sample->own_cpu >= TP_SHORT_JOB * (tp_time)sample->finished;
+           (double)sample->own_cpu >= TP_SHORT_JOB * (double)sample->finished;
 }
 
 /* ---- What a sample is worth ---- */
@@ -99,5 +101,6 @@ bool tp_sample_is_ample(const tp_sample *sample)
 
 bool tp_sample_spans_gap(const tp_sample *sample)
 {
-    return sample->elapsed > (TP_GAP_FACTOR * sample->loaded) + TP_MAX_SAMPLE_INTERVAL;
+    return (double)sample->elapsed >
+           (TP_GAP_FACTOR * (double)sample->loaded) + TP_MAX_SAMPLE_INTERVAL;
 }

@@ -45,8 +45,7 @@ bool tp_process_is_contended(const tp_sample *sample);
 
 /* ---- The pool's workers ---- */
 
-/* Together they use the CPU time of at least one worker that does not mostly block, or of `count`.
- */
+/* Together they use as much CPU time as one worker that does not mostly block, or as `count`. */
 bool tp_workers_compute(const tp_sample *sample);
 bool tp_workers_all_compute(const tp_sample *sample, size_t count);
 /* They compute in a contended process, so fewer of them might finish more. */

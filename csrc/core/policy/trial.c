@@ -65,7 +65,8 @@ tp_verdict tp_trial_judge(const tp_trial *trial, const tp_sample *measured)
     if (lead >= decisive && measured->started >= trial->new_limit) {
         return TP_TRIAL_PASSED;
     }
-    return lead < -decisive ? TP_TRIAL_FAILED : TP_TRIAL_UNDECIDED;
+    bool has_failed = lead < -decisive || measured->loaded >= TP_LONGEST_TRIAL;
+    return has_failed ? TP_TRIAL_FAILED : TP_TRIAL_UNDECIDED;
 }
 
 /* A step is followed by another in its direction. A jump may have gone too far if it gained little,
