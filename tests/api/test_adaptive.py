@@ -97,6 +97,23 @@ def test_tasks_that_need_each_other_finish_although_they_keep_a_cpu_busy(make_po
     WAYS_IN["map"](make_pool(WORKERS), QUICK_CALLS + [spin] * WORKERS)
 
 
+@pytest.mark.parametrize("quick_between", [0, 50])
+@pytest.mark.parametrize("workers", [WORKERS, 64])
+@pytest.mark.parametrize("pause", [partial(time.sleep, 0), QUICK_CALLS[0]], ids=["sleep", "stat"])
+def test_tasks_that_poll_for_each_other_finish(make_pool, pause, workers, quick_between):
+    """They pass the GIL round, and so look like tasks of which fewer should run."""
+    arrived, deadline = [], time.monotonic() + PATIENCE
+
+    def poll():
+        arrived.append(True)
+        while len(arrived) < workers:
+            assert time.monotonic() < deadline
+            pause()
+
+    calls = [poll, *QUICK_CALLS[:quick_between]] * workers
+    WAYS_IN["map"](make_pool(workers), QUICK_CALLS + calls)
+
+
 @pytest.mark.parametrize("way_in", ["submit", "map"])
 def test_tasks_that_need_each_other_finish_with_quick_ones_between(make_pool, way_in):
     calls = [call for meet in meeting(WORKERS) for call in [*QUICK_CALLS[:500], meet]]
