@@ -79,7 +79,7 @@ enum { TP_RAISE_FACTOR = 4 };
 /* While other jobs finish, one that has run this long stops counting against the limit. */
 #define TP_OVERDUE_JOB (4 * TP_MILLISECOND)
 /* In a crowd, a standstill may last that long for each active worker, up to this in all. */
-#define TP_LONGEST_CROWDED_STANDSTILL (500 * TP_MILLISECOND)
+#define TP_LONGEST_CROWDED_STANDSTILL (20 * TP_MILLISECOND)
 /* A window, the least that is judged, has this time and these jobs. They are so few because
  * contention must be ended at its first signs: it makes quick jobs look like long ones. */
 #define TP_WINDOW_TIME (350 * TP_MICROSECOND)
