@@ -1,4 +1,7 @@
-"""What the extension needs of an event loop to run the callbacks of its futures in its stead."""
+"""What the extension needs of an event loop to let results and their callbacks share handles.
+
+A loop is of a known kind if it is uvloop's, or queues and runs handles with asyncio's own methods.
+"""
 
 import asyncio
 import gc
@@ -35,16 +38,27 @@ def _is_uvloop(loop: object) -> bool:
 
 
 def ready_handles(loop: Any) -> deque[object] | None:
-    """Return the loop's queue of handles that are ready to run, or None if its kind is unknown."""
+    """Return the loop's queue of handles that are ready to run, or None if its kind is unknown.
+
+    It also notes the loop's original call_soon_threadsafe, by which the extension tells a patch.
+    """
     ready: deque[object] | None = getattr(loop, "_tpool_ready", None)
     if ready is None and (ready := _find_ready_handles(loop)) is not None:
+        loop._tpool_wake = _original_wake(loop)
         loop._tpool_ready = ready
     return ready
 
 
+def _original_wake(loop: Any) -> object:
+    if _is_uvloop(loop):
+        return sys.modules["uvloop"].loop.Loop.call_soon_threadsafe
+    return loop.call_soon_threadsafe.__func__
+
+
 def _find_ready_handles(loop: Any) -> Any:
     if _is_uvloop(loop):
-        probe = loop.call_soon(int)  # into a C field, which only the garbage collector is shown
+        # The queue is in a C field, which only the garbage collector is shown.
+        probe = loop.call_soon(int)
         queues = (each for each in gc.get_referents(loop) if type(each) is deque)
         return next((queue for queue in queues if probe in queue), None)
     for name in ("call_soon", "call_soon_threadsafe", "_call_soon", "_run_once"):

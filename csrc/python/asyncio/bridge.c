@@ -1,5 +1,13 @@
 /* Each event loop has a bridge: a Completions in which each watch's `note` is an asyncio future.
- * It is armed only while no delivery is scheduled, so many results cost the loop one wake-up. */
+ * A worker *posts* a result there, and a *delivery*, which the loop runs, sets it on that future.
+ *
+ * No result is left without a delivery:
+ * - Each post either joins the latest delivery, if that is queued or running, or queues a new one,
+ *   which becomes the latest (places.h).
+ * - A post may join just too late. So the latest delivery ends by arming the bridge, which fails if
+ *   a post is left. The post that then disarms it always queues a new delivery.
+ * - A delivery takes the oldest posts first. So it makes up for any earlier one that the loop has
+ *   lost to Ctrl-C, or that could not be queued. */
 #include "python/asyncio/bridge.h"
 
 #include "python/asyncio/callbacks.h"
@@ -7,33 +15,47 @@
 #include "python/stdlib/dispatch.h"
 #include "python/support/times.h"
 
-/* Ctrl-C can make a loop lose a delivery, which would leave its bridge disarmed for good. So a
- * submission schedules another if the last is this old. */
-#define REDELIVERY_INTERVAL (10 * TP_MILLISECOND)
+static PyMethodDef nap_and_deliver_def, poll_and_deliver_def;
 
-static PyMethodDef deliver_def, poll_and_deliver_def;
+/* ---- Queueing a delivery ---- */
+
+/* Could call_soon_threadsafe be users' code? That of a known kind of loop never blocks, but it may
+ * be patched at any time. */
+static bool may_wake_block(const Completions *bridge)
+{
+    if (bridge->ready == Py_None) {
+        return true;
+    }
+    const ModuleState *state = bridge->state;
+    PyObject *original = PyObject_GetAttr(bridge->loop, state->str._tpool_wake);
+    PyObject *method =
+        original ? PyObject_GetAttr(bridge->loop, state->str.call_soon_threadsafe) : NULL;
+    bool is_original =
+        method && PyMethod_Check(method) && PyMethod_GET_FUNCTION(method) == original;
+    Py_XDECREF(method);
+    Py_XDECREF(original);
+    return !is_original;
+}
 
 /* On any thread. A loop that has been closed raises RuntimeError, and wants no results. After any
  * other failure it tries once more, and then leaves it to the next result. */
 static void wake_loop(Completions *bridge)
 {
-    /* A loop of a known kind does not block here. So the worker still counts as free, and a caller
-     * that submits again on being woken starts no second thread. */
-    if (bridge->ready == Py_None) {
+    PyObject *first_error = PyErr_GetRaisedException();
+    /* Otherwise the worker still counts as free, so a caller that submits again on being woken
+     * starts no second thread. */
+    if (may_wake_block(bridge)) {
+        keep_first_error(&first_error);
         tp_before_user_code();
     }
-    PyObject *first_error = PyErr_GetRaisedException();
     bool has_failed = true;
     for (int attempt = 0; has_failed && attempt < 2; attempt++) {
-        place_reserve(bridge, bridge->state->str.call_soon_threadsafe, &deliver_def);
+        place_reserve(bridge, bridge->state->str.call_soon_threadsafe, &nap_and_deliver_def);
         if (PyErr_Occurred() == PyExc_RuntimeError) {
             PyErr_Clear();
         }
         has_failed = PyErr_Occurred() != NULL;
         keep_first_error(&first_error);
-    }
-    if (has_failed) {
-        tp_completions_rearm(&bridge->core);
     }
     restore_error(first_error);
 }
@@ -48,6 +70,7 @@ static void tell_loop(Completions *bridge, bool was_armed)
     restore_error(earlier);
 }
 
+/* On the loop's own thread, which needs no waking. wake_loop is only the second attempt. */
 static void schedule_from_loop(Completions *bridge, PyMethodDef *function)
 {
     place_reserve(bridge, bridge->state->str.call_soon, function);
@@ -84,7 +107,8 @@ static void end_unless_done(Delivery *delivery, PyObject *future, PyObject *awai
     Py_XDECREF(outcome.value);
 }
 
-/* It tries again after an exception, such as Ctrl-C, since the callback is due already. */
+/* Tries again after an exception, such as Ctrl-C: the awaitable's callback may be in `due` already,
+ * and has to find it done. */
 static void deliver_one(Delivery *delivery, PyObject *future, PyObject *awaitable)
 {
     end_unless_done(delivery, future, awaitable);
@@ -97,7 +121,7 @@ static void deliver_one(Delivery *delivery, PyObject *future, PyObject *awaitabl
     }
 }
 
-/* It goes on after an exception, since the results that are left have no other delivery. */
+/* Delivers the posts that the place covers. An exception is kept for later, and stops nothing. */
 static void drain(Delivery *delivery)
 {
     Completions *bridge = delivery->bridge;
@@ -110,31 +134,53 @@ static void drain(Delivery *delivery)
     }
 }
 
-/* The latest delivery sees to it that every result from now on gets one. */
-static void hand_over(Delivery *delivery)
+/* The latest delivery may end only once it has armed the bridge or queued another. */
+static void arm_or_requeue(Delivery *delivery)
 {
     Completions *bridge = delivery->bridge;
     while (place_is_latest(bridge, delivery->place) && !tp_completions_arm(&bridge->core, 1)) {
         if (bridge->core.popped < place_limit(bridge, delivery->place)) {
             drain(delivery);
         } else {
-            schedule_from_loop(bridge, &deliver_def);
+            schedule_from_loop(bridge, &nap_and_deliver_def);
             return;
         }
     }
 }
 
-/* Callbacks run last, since they may submit or run a nested loop. */
-static PyObject *deliver(Completions *bridge, PyObject *place, bool polls)
+/* Lets more results gather. Each turn of the loop takes the GIL from a worker several times, so
+ * under a stream of short tasks fewer turns finish them all sooner. With no GIL, the loop would
+ * wait for nothing. Of the deliveries in one turn, only the latest naps. */
+static void nap(Completions *bridge, PyObject *place)
 {
+    const Watch *newest =
+        HAS_GIL && bridge->core.count ? watch_at(bridge->core.watches.last) : NULL;
+    /* The source keeps the pool alive. */
+    if (newest && newest->source && place_is_latest(bridge, place)) {
+        tp_nap_for_completions(&bridge->core, newest->core.pool);
+    }
+}
+
+/* How a delivery waits for results that are about to come. */
+typedef enum { NAP, POLL } Waiting;
+
+/* Callbacks run last, since they may submit or run a nested loop. */
+static PyObject *deliver(Completions *bridge, PyObject *place, Waiting waiting)
+{
+    place_set_running(bridge, place);
+    if (waiting == NAP) {
+        nap(bridge, place);
+    }
     bool has_several = place_limit(bridge, place) > bridge->core.popped + 1;
     Delivery delivery = {bridge, place, callbacks_new(bridge, has_several), NULL};
     drain(&delivery);
-    if (polls && loop_is_idle(bridge)) {
+    /* A few short tasks are over sooner than the loop could go to sleep and be woken. */
+    if (waiting == POLL && loop_is_idle(bridge)) {
         tp_poll_completions(&bridge->core);
         drain(&delivery);
     }
-    hand_over(&delivery);
+    arm_or_requeue(&delivery);
+    place_set_running(bridge, NULL);
     restore_error(delivery.first_error);
     if (delivery.due) {
         callbacks_dispatch(bridge, delivery.due);
@@ -143,28 +189,17 @@ static PyObject *deliver(Completions *bridge, PyObject *place, bool polls)
     return none_unless_error();
 }
 
-/* A few short tasks are over sooner than the loop could go to sleep and be woken. */
-static PyObject *poll_and_deliver(PyObject *op, PyObject *place)
-{
-    return deliver((Completions *)op, place, true);
-}
-
-/* Each turn of the loop takes the GIL from a worker several times, so under a stream of short tasks
- * fewer turns finish them all sooner. With no GIL, the loop would wait for nothing. */
 static PyObject *nap_and_deliver(PyObject *op, PyObject *place)
 {
-#ifndef Py_GIL_DISABLED
-    Completions *bridge = (Completions *)op;
-    const Watch *latest = bridge->core.count ? watch_at(bridge->core.watches.last) : NULL;
-    /* The source keeps the pool alive. Of the deliveries in one turn, only the latest naps. */
-    if (latest && latest->source && place_is_latest(bridge, place)) {
-        tp_nap_for_completions(&bridge->core, latest->core.pool);
-    }
-#endif
-    return deliver((Completions *)op, place, false);
+    return deliver((Completions *)op, place, NAP);
 }
 
-static PyMethodDef deliver_def = {"deliver", nap_and_deliver, METH_O, NULL};
+static PyObject *poll_and_deliver(PyObject *op, PyObject *place)
+{
+    return deliver((Completions *)op, place, POLL);
+}
+
+static PyMethodDef nap_and_deliver_def = {"deliver", nap_and_deliver, METH_O, NULL};
 static PyMethodDef poll_and_deliver_def = {"deliver", poll_and_deliver, METH_O, NULL};
 
 /* ---- Finding the bridge ---- */
@@ -235,17 +270,18 @@ static void limit_wait_for_room(Future *future, PyObject *awaitable)
     }
 }
 
-/* With no other task under way, the loop polls for results, which is cheaper than being woken. */
+/* With no other task under way, the loop polls for results, which is cheaper than being woken.
+ * A task that is submitted inside a delivery, as by a result's destructor, needs a new one too: a
+ * nested loop may wait for it. */
 static void schedule_poll(Completions *bridge)
 {
-    tp_time now = tp_coarse_now();
     if ((bridge->core.count == 0 && tp_completions_disarm(&bridge->core)) ||
-        now - bridge->last_poll > REDELIVERY_INTERVAL) {
-        bridge->last_poll = now;
+        place_running(bridge)) {
         schedule_from_loop(bridge, &poll_and_deliver_def);
     }
 }
 
+/* Has the outcome of the pool's `future` delivered to the loop's `awaitable`. */
 static void connect(Completions *bridge, PyObject *future, PyObject *awaitable)
 {
     ModuleState *state = bridge->state;

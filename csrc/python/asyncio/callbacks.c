@@ -38,7 +38,7 @@ static PyObject *run_due(PyObject *op, PyObject *due);
 
 static PyMethodDef run_due_def = {"run_callbacks", run_due, METH_O, NULL};
 
-/* Says whether it did. If not, it leaves the exception in `*error`, unless there is one already. */
+/* Queues a handle that runs `due`, and says whether it could. Keeps an exception in `*error`. */
 static bool schedule_due(Completions *bridge, PyObject *due, PyObject **error)
 {
     PyObject *function = PyCFunction_New(&run_due_def, (PyObject *)bridge);
@@ -51,19 +51,19 @@ static bool schedule_due(Completions *bridge, PyObject *due, PyObject **error)
     return handle != NULL;
 }
 
-/* A callback may raise SystemExit, or run a nested loop. So a handle for the rest is scheduled
- * first, which nearly always finds none left. Without that handle they all have to run now. */
+/* A callback may raise SystemExit, or run a nested loop. So a backup handle for the rest is queued
+ * first, which nearly always finds none left. Without one, even an exception cannot stop this. */
 static PyObject *run_due(PyObject *op, PyObject *due)
 {
     Completions *bridge = (Completions *)op;
     PyObject *first_error = NULL;
-    bool may_stop = false;
-    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(due) && !(first_error && may_stop); i++) {
+    bool has_backup = false;
+    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(due) && !(first_error && has_backup); i++) {
         PyObject *call = PyList_GET_ITEM(due, i);
         if (call != Py_None) {
             PyList_SET_ITEM(due, i, Py_NewRef(Py_None));
-            if (!may_stop && i + 1 < PyList_GET_SIZE(due)) {
-                may_stop = schedule_due(bridge, due, &first_error);
+            if (!has_backup && i + 1 < PyList_GET_SIZE(due)) {
+                has_backup = schedule_due(bridge, due, &first_error);
             }
             run_call(bridge->state, call);
             Py_DECREF(call);
@@ -74,6 +74,7 @@ static PyObject *run_due(PyObject *op, PyObject *due)
     return none_unless_error();
 }
 
+/* If no handle can be queued, they run now in any case. */
 static void dispatch(Completions *bridge, PyObject *due, bool may_run_now)
 {
     PyObject *first_error = PyErr_GetRaisedException();
@@ -91,7 +92,8 @@ void callbacks_dispatch(Completions *bridge, PyObject *due)
 
 /* ---- Taking them ---- */
 
-/* `pair` is (callback, context). A context of None is one that the loop has yet to choose. */
+/* Moves the future's (callback, context) to `due`, and says whether it did. One whose context is
+ * None stays, since it is for the loop to choose that. */
 static bool move_call(const ModuleState *state, PyObject *future, PyObject *pair, PyObject *due)
 {
     PyObject *context = PyTuple_GetItem(pair, 1);

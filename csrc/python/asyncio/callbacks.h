@@ -8,7 +8,8 @@
 
 #include "python/future/completions.h"
 
-/* A new `due`. NULL if the futures had better keep their callbacks, or with an exception. */
+/* A new `due`. NULL with an exception, or if the futures are to keep their callbacks: when the loop
+ * needs a handle for each, or sharing would save none. */
 PyObject *callbacks_new(const Completions *bridge, bool has_several_futures);
 /* Before the future is ended: moves its callback to `*due`, which may be NULL. If the future has to
  * keep any, those that are due are scheduled ahead of them, and `*due` is cleared. */

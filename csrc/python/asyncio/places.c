@@ -7,7 +7,7 @@ bool loop_is_idle(const Completions *bridge)
     return bridge->ready != Py_None && PySequence_Size(bridge->ready) == 0;
 }
 
-/* A strong reference would close a cycle through the bridge. */
+/* The reference is weak because the handle refers to the place. */
 static void note_handle(PyObject *place, PyObject *handle)
 {
     PyObject *reference =
@@ -22,7 +22,8 @@ void place_reserve(Completions *bridge, PyObject *method, PyMethodDef *function)
     PyObject *place = Py_BuildValue("[nO]", (Py_ssize_t)bridge->core.posts, Py_None);
     PyObject *callable = place ? PyCFunction_New(function, (PyObject *)bridge) : NULL;
     PyObject *handle = NULL;
-    if (callable) { /* first, since the handle may run before this thread does again */
+    if (callable) {
+        /* It must be the latest before it is queued, since it may run at once. */
         Py_XDECREF(swap_field(bridge, &bridge->latest_place, Py_NewRef(place)));
         PyObject *args[] = {bridge->loop, callable, place};
         handle = PyObject_VectorcallMethod(method, args, 3, NULL);
@@ -36,36 +37,57 @@ void place_reserve(Completions *bridge, PyObject *method, PyMethodDef *function)
 }
 
 /* The lock keeps the loop from taking the last handle, which would then be freed on this thread. */
-static bool is_empty_or_ends_with(PyObject *ready, PyObject *handle)
+static bool ends_with(PyObject *ready, PyObject *handle)
 {
     ObjectLock lock;
     lock_object(&lock, ready);
-    bool is_empty = PySequence_Size(ready) == 0;
-    PyObject *last = is_empty ? NULL : PySequence_GetItem(ready, -1);
+    PyObject *last = PySequence_Size(ready) > 0 ? PySequence_GetItem(ready, -1) : NULL;
     Py_XDECREF(last);
     unlock_object(&lock);
-    return is_empty || last == handle;
+    return last == handle;
 }
 
-/* A handle that is alive and not in the queue is running, or has only just run. */
-static bool has_nothing_behind(PyObject *ready, PyObject *place)
+/* Is the place running, or in the queue, with no handle after it? A handle that is neither may be
+ * alive all the same, in the traceback of a Ctrl-C that has kept it from running. */
+static bool has_nothing_behind(Completions *bridge, PyObject *place)
 {
+    if (place_running(bridge) == place) {
+        return loop_is_idle(bridge);
+    }
     PyObject *reference = list_item(place, HANDLE);
     PyObject *handle = reference == Py_None ? NULL : PyObject_CallNoArgs(reference);
-    bool is_last = handle && handle != Py_None && is_empty_or_ends_with(ready, handle);
+    bool is_last = handle && handle != Py_None && ends_with(bridge->ready, handle);
     Py_XDECREF(handle);
     Py_DECREF(reference);
     return is_last;
 }
 
-/* Here and below the posts are counted first, or a handle could be queued between the two steps. */
+/* Never lowers the count: another thread may have read a later one and stored it first. */
+static bool raise_count(PyObject *place, size_t posts)
+{
+    PyObject *count = PyLong_FromSize_t(posts);
+    if (!count) {
+        return false;
+    }
+    ObjectLock lock;
+    lock_object(&lock, place);
+    PyObject *unused = count;
+    if (PyLong_AsSize_t(PyList_GET_ITEM(place, POSTS)) < posts) {
+        unused = PyList_GET_ITEM(place, POSTS);
+        PyList_SET_ITEM(place, POSTS, count);
+    }
+    unlock_object(&lock);
+    Py_DECREF(unused);
+    return true;
+}
+
+/* This and place_limit read `posts` before they look at the loop's queue. Otherwise a task could
+ * queue a handle and post its result in between, and the result would overtake the handle. */
 bool place_extend_latest(Completions *bridge)
 {
     size_t posts = bridge->core.posts;
     PyObject *place = bridge->ready == Py_None ? NULL : load_field(bridge, &bridge->latest_place);
-    PyObject *count =
-        place && has_nothing_behind(bridge->ready, place) ? PyLong_FromSize_t(posts) : NULL;
-    bool is_extended = count && PyList_SetItem(place, POSTS, count) == 0;
+    bool is_extended = place && has_nothing_behind(bridge, place) && raise_count(place, posts);
     Py_XDECREF(place);
     return is_extended;
 }

@@ -4,8 +4,9 @@
  * has sent with call_soon_threadsafe, and before whatever is queued later. Here results share a
  * handle, but only while nothing is queued behind it, which gives the same order.
  *
- * A place is that handle's argument: a list of the number of the bridge's posts that it covers, and
- * a weak reference to the handle, or None. */
+ * A *place* stands for one such handle, and is the argument of its call. It is a list of two:
+ * - the bridge's total of posts, up to which the handle may deliver;
+ * - a weak reference to the handle, or None until the call that queues it has returned. */
 #ifndef TPOOL_PLACES_H
 #define TPOOL_PLACES_H
 
@@ -16,11 +17,22 @@ bool loop_is_idle(const Completions *bridge);
 
 /* Has the loop's `method` queue a call of `function` with a new place, which becomes the latest. */
 void place_reserve(Completions *bridge, PyObject *method, PyMethodDef *function);
-/* After a post: lets the latest place cover it, if nothing is queued behind. Says whether it did.
- */
+/* After a post: lets the latest place cover it, unless a handle is behind. Says whether it did. */
 bool place_extend_latest(Completions *bridge);
-/* On the loop: how many of the bridge's posts may have been delivered when this place is left. */
+/* On the loop: the total of posts up to which this place may deliver. All, if the loop is idle. */
 size_t place_limit(Completions *bridge, PyObject *place);
 bool place_is_latest(Completions *bridge, PyObject *place);
+
+/* The place whose results the loop is delivering now, or NULL. Only for comparing. A stale answer
+ * does no harm, since a post that joins too late keeps the bridge from being armed. */
+static inline PyObject *place_running(Completions *bridge)
+{
+    return atomic_load_explicit(&bridge->running_place, memory_order_relaxed);
+}
+
+static inline void place_set_running(Completions *bridge, PyObject *place)
+{
+    atomic_store_explicit(&bridge->running_place, place, memory_order_relaxed);
+}
 
 #endif

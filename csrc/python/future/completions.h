@@ -22,9 +22,9 @@ typedef struct Completions {
     /* If an event loop owns it (asyncio/bridge.c). */
     PyObject *loop;
     PyObject *ready; /* its deque of handles that are ready to run, or None if that is unknown */
-    PyObject *latest_place; /* see asyncio/places.h; guarded by this object's lock */
+    PyObject *latest_place;            /* see asyncio/places.h; guarded by this object's lock */
+    _Atomic(PyObject *) running_place; /* borrowed */
     void (*tell_loop)(struct Completions *self, bool was_armed); /* after each post */
-    tp_time last_poll;
 
     tp_completions core;
 } Completions;

@@ -29,11 +29,12 @@
 /* Interned strings. */
 #define EACH_NAME(X) \
     X(CANCELLED) X(CANCELLED_AND_NOTIFIED) X(FINISHED) X(PENDING) X(RUNNING) X(_callbacks) \
-    X(_copy_outcome) X(_deliver) X(_source) X(_tpool_is_interruption) X(_tpool_reject) X(acquire) \
-    X(add_cancelled) X(add_done_callback) X(add_exception) X(add_result) X(bridge) X(call_soon) \
-    X(call_soon_threadsafe) X(cancel) X(close) X(delay) X(done) X(front) X(hold) X(key) X(limit) \
-    X(note_done) X(notify_all) X(priority) X(queue_timeout) X(rate) X(release) \
-    X(remove_done_callback) X(report) X(stop) X(submit) X(task_timeout) X(terminated) X(warn)
+    X(_copy_outcome) X(_deliver) X(_source) X(_tpool_is_interruption) X(_tpool_reject) \
+    X(_tpool_wake) X(acquire) X(add_cancelled) X(add_done_callback) X(add_exception) X(add_result) \
+    X(bridge) X(call_soon) X(call_soon_threadsafe) X(cancel) X(close) X(delay) X(done) X(front) \
+    X(hold) X(key) X(limit) X(note_done) X(notify_all) X(priority) X(queue_timeout) X(rate) \
+    X(release) X(remove_done_callback) X(report) X(stop) X(submit) X(task_timeout) X(terminated) \
+    X(warn)
 // clang-format on
 
 #define TYPE_FIELD(name, base) PyTypeObject *name##_type;
