@@ -47,7 +47,7 @@ TEST(completions_come_out_in_the_order_of_their_posts)
 
 TEST(completions_wake_their_owner_once_and_at_its_count)
 {
-    open_queue(5);
+    open_queue(4);
     post(0, false);
     CHECK(!tp_completions_arm(&queue, 1));
     tp_completions_pop(&queue);
@@ -55,8 +55,6 @@ TEST(completions_wake_their_owner_once_and_at_its_count)
     CHECK(!post(1, false) && !tp_parker_is_notified(&queue.parker));
     CHECK(post(2, false) && tp_parker_is_notified(&queue.parker));
     CHECK(!post(3, false) && !tp_completions_disarm(&queue));
-    tp_completions_rearm(&queue);
-    CHECK(post(4, false));
 }
 
 TEST(urgent_completion_cuts_the_count_short_before_or_after_arming)

@@ -113,11 +113,6 @@ bool tp_completions_post(tp_watch *watch, bool is_urgent, tp_wakes *wakes)
     return wakes_owner;
 }
 
-void tp_completions_rearm(tp_completions *queue)
-{
-    atomic_store(&queue->wake_at, 1);
-}
-
 void tp_watch_link(tp_watch **chain, tp_watch *watch)
 {
     watch->next = *chain;

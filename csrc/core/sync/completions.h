@@ -66,9 +66,6 @@ size_t tp_completions_outside(tp_completions *queue, const tp_pool *pool);
  * here. */
 bool tp_completions_post(tp_watch *watch, bool is_urgent, tp_wakes *wakes);
 
-/* After a failure to wake the owner: makes the next post try again. */
-void tp_completions_rearm(tp_completions *queue);
-
 /* ---- The chain of watches on one job. The job's own lock guards it. ---- */
 
 void tp_watch_link(tp_watch **chain, tp_watch *watch);
