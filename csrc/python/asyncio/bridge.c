@@ -4,8 +4,8 @@
  * No result is left without a delivery:
  * - Each post either joins the latest delivery, if that is queued or running, or queues a new one,
  *   which becomes the latest (places.h).
- * - A post may join just too late. So the latest delivery ends by arming the bridge, which fails if
- *   a post is left. The post that then disarms it always queues a new delivery.
+ * - The latest delivery ends by arming the bridge, or by queueing another if a post is left. The
+ *   post that disarms the bridge always queues a new delivery.
  * - A delivery takes the oldest posts first. So it makes up for any earlier one that the loop has
  *   lost to Ctrl-C, or that could not be queued. */
 #include "python/asyncio/bridge.h"
@@ -167,7 +167,7 @@ typedef enum { NAP, POLL } Waiting;
 /* Callbacks run last, since they may submit or run a nested loop. */
 static PyObject *deliver(Completions *bridge, PyObject *place, Waiting waiting)
 {
-    place_set_running(bridge, place);
+    place_enter(bridge, place);
     if (waiting == NAP) {
         nap(bridge, place);
     }
@@ -180,7 +180,8 @@ static PyObject *deliver(Completions *bridge, PyObject *place, Waiting waiting)
         drain(&delivery);
     }
     arm_or_requeue(&delivery);
-    place_set_running(bridge, NULL);
+    place_close(bridge, place);
+    drain(&delivery); /* what joined at the last moment */
     restore_error(delivery.first_error);
     if (delivery.due) {
         callbacks_dispatch(bridge, delivery.due);

@@ -1,6 +1,6 @@
 #include "python/asyncio/places.h"
 
-enum { POSTS, HANDLE };
+enum { POSTS, HANDLE, IS_CLOSED };
 
 bool loop_is_idle(const Completions *bridge)
 {
@@ -19,7 +19,7 @@ static void note_handle(PyObject *place, PyObject *handle)
 
 void place_reserve(Completions *bridge, PyObject *method, PyMethodDef *function)
 {
-    PyObject *place = Py_BuildValue("[nO]", (Py_ssize_t)bridge->core.posts, Py_None);
+    PyObject *place = Py_BuildValue("[nOO]", (Py_ssize_t)bridge->core.posts, Py_None, Py_False);
     PyObject *callable = place ? PyCFunction_New(function, (PyObject *)bridge) : NULL;
     PyObject *handle = NULL;
     if (callable) {
@@ -62,7 +62,7 @@ static bool has_nothing_behind(Completions *bridge, PyObject *place)
     return is_last;
 }
 
-/* Never lowers the count: another thread may have read a later one and stored it first. */
+/* Fails if the place has been closed. Another thread may have stored a higher count already. */
 static bool raise_count(PyObject *place, size_t posts)
 {
     PyObject *count = PyLong_FromSize_t(posts);
@@ -72,13 +72,14 @@ static bool raise_count(PyObject *place, size_t posts)
     ObjectLock lock;
     lock_object(&lock, place);
     PyObject *unused = count;
-    if (PyLong_AsSize_t(PyList_GET_ITEM(place, POSTS)) < posts) {
+    bool is_open = PyList_GET_ITEM(place, IS_CLOSED) == Py_False;
+    if (is_open && PyLong_AsSize_t(PyList_GET_ITEM(place, POSTS)) < posts) {
         unused = PyList_GET_ITEM(place, POSTS);
         PyList_SET_ITEM(place, POSTS, count);
     }
     unlock_object(&lock);
     Py_DECREF(unused);
-    return true;
+    return is_open;
 }
 
 /* This and place_limit read `posts` before they look at the loop's queue. Otherwise a task could
@@ -102,6 +103,17 @@ size_t place_limit(Completions *bridge, PyObject *place)
     posts = PyLong_AsSize_t(count);
     Py_DECREF(count);
     return posts;
+}
+
+void place_enter(Completions *bridge, PyObject *place)
+{
+    atomic_store_explicit(&bridge->running_place, place, memory_order_relaxed);
+}
+
+void place_close(Completions *bridge, PyObject *place)
+{
+    atomic_store_explicit(&bridge->running_place, NULL, memory_order_relaxed);
+    PyList_SetItem(place, IS_CLOSED, Py_NewRef(Py_True));
 }
 
 bool place_is_latest(Completions *bridge, PyObject *place)

@@ -4,9 +4,10 @@
  * has sent with call_soon_threadsafe, and before whatever is queued later. Here results share a
  * handle, but only while nothing is queued behind it, which gives the same order.
  *
- * A *place* stands for one such handle, and is the argument of its call. It is a list of two:
+ * A *place* stands for one such handle, and is the argument of its call. It is a list of three:
  * - the bridge's total of posts, up to which the handle may deliver;
- * - a weak reference to the handle, or None until the call that queues it has returned. */
+ * - a weak reference to the handle, or None until the call that queues it has returned;
+ * - whether it is closed, after which that total stays as it is. */
 #ifndef TPOOL_PLACES_H
 #define TPOOL_PLACES_H
 
@@ -23,16 +24,13 @@ bool place_extend_latest(Completions *bridge);
 size_t place_limit(Completions *bridge, PyObject *place);
 bool place_is_latest(Completions *bridge, PyObject *place);
 
-/* The place whose results the loop is delivering now, or NULL. Only for comparing. A stale answer
- * does no harm, since a post that joins too late keeps the bridge from being armed. */
+/* On the loop: its delivery begins, and ends. Nothing joins it after the latter. */
+void place_enter(Completions *bridge, PyObject *place);
+void place_close(Completions *bridge, PyObject *place);
+/* The place that is between those two calls, or NULL. Only for comparing. */
 static inline PyObject *place_running(Completions *bridge)
 {
     return atomic_load_explicit(&bridge->running_place, memory_order_relaxed);
-}
-
-static inline void place_set_running(Completions *bridge, PyObject *place)
-{
-    atomic_store_explicit(&bridge->running_place, place, memory_order_relaxed);
 }
 
 #endif

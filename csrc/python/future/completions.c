@@ -61,10 +61,17 @@ void watch_discard(Watch *watch)
 static void post(tp_watch *watch, bool has_failed, tp_wakes *wakes)
 {
     Completions *self = completions_of(watch);
-    bool wakes_owner = tp_completions_post(watch, has_failed && self->stops_on_failure, wakes);
-    if (self->loop && self->core.generation == tp_generation) {
-        self->tell_loop(self, wakes_owner);
+    if (!self->loop || self->core.generation != tp_generation) {
+        tp_completions_post(watch, has_failed && self->stops_on_failure, wakes);
+        return;
     }
+    /* A post is pushed and then counted. The lock keeps others from coming in between, so that the
+     * total which this thread reads next includes its own result. */
+    ObjectLock lock;
+    lock_object(&lock, self);
+    bool was_armed = tp_completions_post(watch, false, wakes);
+    unlock_object(&lock);
+    self->tell_loop(self, was_armed);
 }
 
 void completions_post_chain(tp_watch *chain, bool has_failed, tp_wakes *wakes)
