@@ -71,6 +71,33 @@ def test_tasks_that_need_each_other_finish_beside_a_busy_thread(make_pool, work,
     assert sorted(arrivals) == list(range(WORKERS))
 
 
+@pytest.mark.parametrize("way_in", [through_submit, through_map, through_run])
+@pytest.mark.parametrize("quick", [20, 200, 2000])
+@pytest.mark.parametrize(
+    "options", [{}, {"keep_alive": 1e-4, "allow_core_timeout": True}], ids=["stay", "retire"]
+)
+def test_new_pool_starts_every_thread_for_tasks_that_follow_quick_ones(
+    make_pool, options, quick, way_in
+):
+    workers = 32
+    calls = [int] * quick + meeting(workers)
+    arrivals = way_in(make_pool(workers, **options), calls)[quick:]
+    assert sorted(arrivals) == list(range(workers))
+
+
+def test_threads_that_were_put_off_still_start_while_the_program_exits():
+    source = f"""
+        import threading, tpool
+
+        pool, barrier = tpool.Executor(32), threading.Barrier(32, lambda: print("met"))
+        for _ in range(2000):
+            pool.submit(int)
+        for _ in range(32):
+            pool.submit(barrier.wait, {PATIENCE / 2})
+    """
+    assert assert_exits_cleanly(source) == "met\n"
+
+
 @pytest.mark.parametrize("slow", [1, 2, 3])
 def test_slow_initializer_does_not_keep_other_workers_from_starting(make_pool, gate, slow):
     numbers = itertools.count()

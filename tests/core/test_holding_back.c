@@ -97,6 +97,56 @@ TEST(holding_back_changes_neither_admission_nor_the_order_of_starts)
     }
 }
 
+/* ---- Threads that would only be held back ---- */
+
+/* The start of the last of WORKERS returns only once the held tasks and a batch have all ended. */
+static tp_start_failure start_slowly(tp_ticket ticket)
+{
+    tp_start_failure failure = start_worker(ticket);
+    if (ticket == WORKERS) {
+        for (size_t i = 0; i < WORKERS - 1; i++) {
+            let_go(task_at(i));
+        }
+        AWAIT(tally.runs == WORKERS - 1 + JOBS && !stats().running);
+    }
+    return failure;
+}
+
+/* Follows WORKERS - 1 other runs, and makes sure that the new worker takes part. */
+static void await_every_worker(Task *task)
+{
+    (void)task;
+    AWAIT(tally.runs >= WORKERS - 1 + WORKERS);
+}
+
+TEST(burst_that_drains_during_a_thread_start_gets_no_more_threads_until_it_blocks)
+{
+    enum { MAXIMUM = 4 * WORKERS };
+    open_pool((Options){.adaptive = true, .limits = {MAXIMUM, MAXIMUM}, .start = start_slowly});
+    pin_limit(MAXIMUM);
+    for (size_t i = 0; i < WORKERS - 1; i++) {
+        occupy_worker();
+    }
+    submit_batch(JOBS, await_every_worker);
+    CHECK_EQ(stats().concurrency, WORKERS - 1);
+    pin_limit(WORKERS - 1);
+    tp_sleep(&runtime, tp_from_now(MOMENT));
+
+    /* Two running tasks keep the pool loaded, so no pause can end the next burst. */
+    occupy_worker();
+    occupy_worker();
+    for (size_t i = 0; i < JOBS; i++) {
+        await_end(submit(nothing));
+    }
+    for (size_t i = 0; i < MAXIMUM; i++) {
+        submit(hold);
+    }
+    CHECK_EQ(stats().workers, WORKERS);
+    steer_freely();
+    AWAIT(stats().running == MAXIMUM);
+    close_pool();
+}
+
 /* ---- The limit gives way ---- */
 
 TEST(jobs_held_back_still_meet_in_every_queue)
