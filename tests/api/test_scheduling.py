@@ -1,6 +1,7 @@
 """ScheduledExecutor. Times are only ever checked for not being early."""
 
 import itertools
+import logging
 import queue
 import threading
 import time
@@ -150,6 +151,8 @@ def test_missed_runs_collapse_into_one(make_pool, gate, held_up_by):
 
 
 def test_an_exception_is_logged_and_the_schedule_goes_on(pool, repeat, caplog):
+    # Logging a traceback may take several ticks, and the pool then rightly warns of that too.
+    caplog.set_level(logging.ERROR, "tpool")
     box, count = queue.SimpleQueue(), itertools.count()
     future = repeat(pool, 0, TICK, lambda: box.put(n) if (n := next(count)) > 1 else fail())
     assert take(box, 2) == [2, 3]

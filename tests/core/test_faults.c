@@ -28,7 +28,7 @@ static void offer_constrained(Fault fault, size_t index)
     Task *task = keyed(index % KEYS, hold);
     task->request.is_async = true;
     task->callback = nothing; /* for which a timer thread starts another */
-    with_queue_timeout(index % 5 == 4, with_task_timeout(index % 2, with_interval(1, task)));
+    with_queue_timeout(index % 5 == 4, with_task_timeout(index % 2 == 1, with_interval(1, task)));
     check_status(fault, offer(task));
 }
 

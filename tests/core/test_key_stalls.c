@@ -136,17 +136,17 @@ static void await_other_shielded(Task *task)
 TEST(wait_for_a_task_that_has_timed_out_closes_no_cycle)
 {
     open_fixed(2);
-    Task *waiter = occupy_with(new_task(await_other));
+    Task *punctual = occupy_with(new_task(await_other));
     Task *late = with_task_timeout(1, new_task(await_other_shielded));
     late->overture = await_leave_to_end;
     enqueue(late);
     AWAIT(stats().timed_out);
-    begin_wait(waiter, late);
-    begin_wait(late, waiter);
-    check_keeps_waiting(waiter);
+    begin_wait(punctual, late);
+    begin_wait(late, punctual);
+    check_keeps_waiting(punctual);
     may_end = true;
     close_pool();
-    CHECK(waiter->result == TP_OK && late->result == TP_OK);
+    CHECK(punctual->result == TP_OK && late->result == TP_OK);
 }
 
 TEST(wait_for_room_goes_on_while_the_holder_of_the_key_awaits_an_expired_task)
