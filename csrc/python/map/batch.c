@@ -165,16 +165,11 @@ PyObject *batch_read(Batch *batch, size_t item, tp_time deadline)
     return result;
 }
 
-void batch_leave(Batch *batch, bool cancels, bool has_raised)
+/* Inlined, its large frame would be on the stack for each link when a chain of maps is freed, and
+ * Python 3.13 goes thousands deep before it puts off the rest. */
+Py_NO_INLINE static void cancel_rest(Batch *batch)
 {
     tp_results *results = &batch->results;
-    if (!tp_results_leave(results)) {
-        return;
-    }
-    batch->errors_count_as_read = has_raised;
-    if (!cancels) {
-        return;
-    }
     tp_deferred deferred = {0};
     tp_place place = tp_pool_withdraw(batch->pool->core, &results->batch.task, &deferred);
     tp_pool_run_deferred(batch->pool->core, &deferred);
@@ -185,6 +180,18 @@ void batch_leave(Batch *batch, bool cancels, bool has_raised)
         if (tp_results_mark(results, item) == TP_HAS_TASK && *batch_row(batch, item)) {
             future_cancel((Future *)*batch_row(batch, item));
         }
+    }
+}
+
+void batch_leave(Batch *batch, bool cancels, bool has_raised)
+{
+    tp_results *results = &batch->results;
+    if (!tp_results_leave(results)) {
+        return;
+    }
+    batch->errors_count_as_read = has_raised;
+    if (cancels) {
+        cancel_rest(batch);
     }
 }
 
