@@ -111,7 +111,9 @@ def test_tasks_that_poll_for_each_other_finish(make_pool, pause, workers, quick_
             pause()
 
     calls = [poll, *QUICK_CALLS[:quick_between]] * workers
-    WAYS_IN["map"](make_pool(workers), QUICK_CALLS + calls)
+    pool = make_pool(workers)
+    pool.prestart()  # among pollers that take every CPU, a thread can need a second to start
+    WAYS_IN["map"](pool, QUICK_CALLS + calls)
 
 
 @pytest.mark.parametrize("way_in", ["submit", "map"])
