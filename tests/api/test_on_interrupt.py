@@ -94,6 +94,18 @@ def test_a_call_that_its_group_breaks_has_not_failed(make_pool):
     assert isinstance(future.exception(), Failure)
 
 
+def test_a_call_that_is_broken_through_its_future_fails_no_group(make_pool):
+    def task():
+        with tpool.on_interrupt(list):
+            pool.running_tasks()[0].future.interrupt()
+            fail()
+
+    pool = make_pool(1)
+    with pool.group() as group:
+        future = group.submit(task)
+    assert isinstance(future.exception(), Failure)
+
+
 def test_stopping_the_pool_calls_it_however_the_task_was_submitted(
     make_pool, any_submit, door, background
 ):

@@ -182,6 +182,7 @@ class ControlledBurst(Burst):
         self.limit = limit
         self.inside = [[] for _ in range(self.KEYS)]
         self.faults = []  # since the outcome of a task that is late is dropped
+        self.broken = set()  # the tasks whose on_interrupt() callback has run
 
     def keyed(self, number):
         inside, is_left = self.inside[number % self.KEYS], []
@@ -189,7 +190,7 @@ class ControlledBurst(Burst):
         try:
             if len(inside) > self.limit:
                 self.faults.append(f"{inside} overlap")
-            with tpool.on_interrupt(lambda: is_left and self.faults.append("a late callback")):
+            with tpool.on_interrupt(partial(self.note_broken, number, is_left)):
                 if number % 32 == 3:
                     with tpool.shield():
                         tpool.sleep(2e-4)
@@ -197,6 +198,17 @@ class ControlledBurst(Burst):
         finally:
             is_left.append(True)
             inside.remove(number)
+
+    def note_broken(self, number, is_left):
+        self.broken.add(number)
+        if is_left:
+            self.faults.append("a late callback")
+
+    def is_stop(self, error):
+        """An error that leaves on_interrupt() after its callback has run is like Interrupted."""
+        if isinstance(error, Planned):
+            return error.args[0] in self.broken
+        return isinstance(error, tpool.Interrupted | tpool.CancelledError)
 
     def submit(self, view, rng, fn, number):
         return view.options(
@@ -307,10 +319,10 @@ class Client:
                     group.cancel()
         except ExceptionGroup as raised:
             errors = raised.exceptions
-        held = [future.exception(0) for future in burst.futures.values() if not future.cancelled()]
-        failures = {error for error in held if error and not isinstance(error, tpool.Interrupted)}
-        stops = tpool.Interrupted | tpool.CancelledError
-        assert failures == {error for error in errors if not isinstance(error, stops)}, errors
+        held = burst.errors().values()
+        failures = {error for error in held if error and not burst.is_stop(error)}
+        assert failures == {error for error in errors if not burst.is_stop(error)}, (held, errors)
+        assert self.pool.is_shutdown or not any(map(burst.is_stop, errors)), errors
         assert not any(burst.inside) or self.pool.stats().abandoned, burst.inside
 
     def map(self, burst):
