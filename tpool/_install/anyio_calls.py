@@ -8,6 +8,7 @@ import contextlib
 import math
 import os
 import threading
+import time
 import types
 from asyncio import current_task, get_running_loop
 from collections.abc import Callable, Generator
@@ -141,6 +142,19 @@ class _Outcome(Future):
             self.set_exception(error)
 
 
+def _end_threads(pool: ThreadPoolExecutor) -> None:
+    """AnyIO's idle threads are gone almost at once, and programs count on that.
+
+    Ours take longer, so they are joined: briefly, since a thread-local's destructor may block.
+    """
+    pool.shutdown(wait=False)
+    stats = pool.stats()
+    if not stats.running and not stats.queued:
+        deadline = time.monotonic() + 0.1
+        for thread in tuple(pool._threads):
+            thread.join(max(deadline - time.monotonic(), 0))
+
+
 class Since412(_Calls):
     """The calling task holds the token, and leaves at once on Task.cancel().
 
@@ -157,7 +171,7 @@ class Since412(_Calls):
         if pool is None:
             pool = variables[self] = _new_pool(daemon=False)
             self.find_root_task().add_done_callback(
-                lambda _: variables.pop(self).shutdown(wait=False), context=Context()
+                lambda _: _end_threads(variables.pop(self)), context=Context()
             )
         return pool
 
