@@ -295,7 +295,7 @@ TEST(new_maximum_releases_the_jobs_held_back)
 {
     for (size_t maximum = WORKERS - 1; maximum <= WORKERS + 1; maximum += 2) {
         open_with_jobs_held_back(WORKERS, hold);
-        pin_limit(SIZE_MAX);
+        pin_limit(maximum); /* no higher, since a sample may come before the resize */
         limits.core_workers = limits.max_workers = maximum;
         resize();
         CHECK_EQ(stats().concurrency, maximum);
