@@ -109,13 +109,14 @@ void tp_throttle_note_held(tp_pool *pool)
 
 /* ---- Starting threads ---- */
 
-/* In other pools the number of threads decides which tasks are accepted. */
+/* Not under queue_first or with a bound: there, starting a thread is part of admitting a task. */
 static bool may_put_off_threads(const tp_pool *pool)
 {
     return is_adaptive(pool) && !pool->config.queue_first && pool->limits.capacity == TP_UNBOUNDED;
 }
 
-static bool has_burst_finished(const tp_pool *pool, size_t jobs)
+/* Have this many jobs finished since the present burst of work began? */
+static bool has_finished_in_burst(const tp_pool *pool, size_t jobs)
 {
     const struct tp_live *live = &pool->live;
     return live->queue.claimed - live->throttle.started_before_burst >= live->running + jobs;
@@ -129,7 +130,7 @@ bool tp_throttle_makes_thread_needless(const tp_pool *pool)
 {
     size_t free_workers = pool->live.in_state[TP_IDLE] + pool->live.in_state[TP_SEEKING];
     return pool->live.throttle.is_loaded && free_workers > tp_headroom(pool) &&
-           has_burst_finished(pool, TP_WINDOW_JOBS) && may_put_off_threads(pool);
+           has_finished_in_burst(pool, TP_WINDOW_JOBS) && may_put_off_threads(pool);
 }
 
 /* A submitter has started a thread. If the pool has run dry meanwhile, its jobs take less time than
@@ -138,7 +139,7 @@ void tp_throttle_note_start(tp_pool *pool)
 {
     const struct tp_live *live = &pool->live;
     if (!live->queue.jobs && !live->running && live->workers > 1 &&
-        has_burst_finished(pool, TP_AMPLE_JOBS) && may_put_off_threads(pool)) {
+        has_finished_in_burst(pool, TP_AMPLE_JOBS) && may_put_off_threads(pool)) {
         tp_controller_cap(&pool->live.throttle.controller, live->workers - 1);
     }
 }
