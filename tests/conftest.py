@@ -1,7 +1,8 @@
-"""Fixtures that keep a failing test from leaving a thread blocked."""
+"""Fixtures for every suite. Most keep a failing test from leaving a thread blocked."""
 
 import contextlib
 import signal
+import sys
 import threading
 
 import pytest
@@ -33,3 +34,12 @@ def make_pool(gate):
 
         yield make
         gate.set()
+
+
+@pytest.fixture
+def eager_switching():
+    """Makes threads pass the GIL round as often as they can."""
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    yield
+    sys.setswitchinterval(interval)

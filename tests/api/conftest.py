@@ -7,7 +7,7 @@ import threading
 
 import pytest
 from calls import DOORS, SETUPS, Job, Stuck
-from support import eventually
+from support import PATIENCE, eventually
 
 import tpool
 
@@ -133,3 +133,13 @@ def log(caplog):
     gc.collect()
     caplog.clear()
     return caplog
+
+
+@pytest.fixture(params=["asyncio", "uvloop"])
+def loop(request):
+    """A loop that stops if a test hangs. No timer wakes it before that."""
+    loop = pytest.importorskip(request.param).new_event_loop()
+    loop.set_debug(False)
+    loop.call_later(PATIENCE, loop.stop)
+    yield loop
+    loop.close()

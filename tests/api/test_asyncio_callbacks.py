@@ -16,15 +16,6 @@ user = contextvars.ContextVar("user", default=None)
 lone_and_batch = pytest.mark.parametrize("count", [1, 5])
 
 
-@pytest.fixture(params=["asyncio", "uvloop"])
-def loop(request):
-    loop = pytest.importorskip(request.param).new_event_loop()
-    loop.set_debug(False)
-    loop.call_later(PATIENCE, loop.stop)
-    yield loop
-    loop.close()
-
-
 @pytest.fixture(params=["plain", "run"])
 def finished(request, make_pool):
     """finished(count): futures that the loop's next turn ends together. Plain ones are a model."""

@@ -11,24 +11,6 @@ from calls import MOMENT
 from support import PATIENCE
 
 
-@pytest.fixture(params=["asyncio", "uvloop"])
-def loop(request):
-    """A loop that stops if a test hangs. No timer wakes it before that."""
-    loop = pytest.importorskip(request.param).new_event_loop()
-    loop.set_debug(False)
-    loop.call_later(PATIENCE, loop.stop)
-    yield loop
-    loop.close()
-
-
-@pytest.fixture
-def _frequent_switches():
-    interval = sys.getswitchinterval()
-    sys.setswitchinterval(1e-6)
-    yield
-    sys.setswitchinterval(interval)
-
-
 async def run_burst(pool, rng):
     """Await some results, with no other traffic that could make up for a lost delivery."""
     loop, messages, delivered = asyncio.get_running_loop(), set(), []
@@ -55,7 +37,7 @@ async def run_burst(pool, rng):
     assert sorted(delivered) == [(number, True) for number in range(count)]
 
 
-@pytest.mark.usefixtures("_frequent_switches")
+@pytest.mark.usefixtures("eager_switching")
 @pytest.mark.parametrize(("workers", "callers"), [(1, 1), (2, 1), (16, 1), (16, 4)])
 def test_each_result_comes_once_and_after_its_tasks_message(loop, make_pool, workers, callers):
     pool, reports = make_pool(workers, adaptive=False), []

@@ -1,7 +1,6 @@
 """No task waits while a worker that may run it sleeps, or while the pool could grow."""
 
 import queue
-import sys
 import threading
 
 import pytest
@@ -27,14 +26,6 @@ WAYS_IN = {
     "map of an iterator": lambda pool, fn, items: pool.map(fn, iter(items)),
     "map_unordered": lambda pool, fn, items: pool.map_unordered(fn, items),
 }
-
-
-@pytest.fixture
-def eager_switching():
-    interval = sys.getswitchinterval()
-    sys.setswitchinterval(1e-6)
-    yield
-    sys.setswitchinterval(interval)
 
 
 @pytest.mark.usefixtures("eager_switching")
